@@ -1,0 +1,29 @@
+"""The errors that mien raises on purpose. Each message names the cause and, if there is one, the way out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class MienError(Exception):
+    """Base of all of mien's errors."""
+
+
+class InputError(MienError):
+    """A photo or a label file cannot be read."""
+
+
+class ModelError(MienError):
+    """A model file or a checkpoint is missing, damaged or unfit for the job."""
+
+
+class UsageError(MienError, ValueError):
+    """The call itself is wrong."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UsageError(f"{error.name} is not installed; in mien's folder, run: pip install '.[{extra}]'") from error

@@ -1,0 +1,1 @@
+"""Array work that training and inference share."""

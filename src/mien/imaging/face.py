@@ -1,0 +1,46 @@
+"""What is measured on one face: its head angles, its upright crop, and how sharp that is."""
+
+import cv2
+import numpy as np
+
+from mien.imaging.boxes import centres, sizes
+from mien.imaging.resample import view_matrix, warp
+
+# Landmarks run: eye, eye, nose tip, mouth corner, mouth corner; the picture's left comes first.
+MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
+# How far the nose tip stands out from the plane of eyes and mouth, in eye-to-mouth distances.
+NOSE_DEPTH = 0.45
+
+
+def head_angles(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Yaw and roll in degrees from (N, 5, 2) landmarks.
+
+    Yaw is positive when the nose points to the picture's right, roll when the head leans clockwise.
+    """
+    points = landmarks[..., 0] + 1j * landmarks[..., 1]
+    eyes, mouth = (points[:, 0] + points[:, 1]) / 2, (points[:, 3] + points[:, 4]) / 2
+    down = mouth - eyes
+    # The eye line shrinks as the head turns, and the eye-to-mouth line then takes over.
+    across = points[:, 1] - points[:, 0] + points[:, 4] - points[:, 3] - 1j * down
+    roll = np.angle(across)
+    upright = np.exp(-1j * roll)
+    nose_offset = ((points[:, 2] - (eyes + mouth) / 2) * upright).real
+    yaw = np.arcsin(np.clip(nose_offset / np.maximum(NOSE_DEPTH * np.abs(down), 1e-6), -1, 1))
+    return np.degrees(yaw), np.degrees(roll)
+
+
+def cut_face(image: np.ndarray, box: np.ndarray, roll: float, side: int, margin: float) -> np.ndarray:
+    """A grey, upright (side, side) crop of an RGB picture, `margin` times the size of the face."""
+    matrix = view_matrix(centres(box), side / (margin * float(sizes(box))), roll, side, side)
+    return cv2.cvtColor(warp(image, matrix, side, side, extend_edges=True), cv2.COLOR_RGB2GRAY)
+
+
+def cut_whole(image: np.ndarray, side: int) -> np.ndarray:
+    """The crop of an RGB picture that is one face already."""
+    return cut_face(image, np.array([0, 0, image.shape[1], image.shape[0]]), 0, side, 1)
+
+
+def sharpness(crop: np.ndarray) -> float:
+    """Fine detail in a grey crop, relative to its contrast."""
+    detail = cv2.meanStdDev(cv2.Laplacian(crop, cv2.CV_16S))[1]
+    return float(detail.item() / (cv2.meanStdDev(crop)[1].item() + 4))

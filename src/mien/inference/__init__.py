@@ -1,0 +1,1 @@
+"""Model files, ONNX Runtime and the photo pipeline."""

@@ -1,0 +1,1 @@
+"""Files to frames. Knows no model."""

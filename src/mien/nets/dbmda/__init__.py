@@ -1,0 +1,1 @@
+"""DB-MDA: YOLOX with dual-branch, multi-dimensional attention in its neck."""

@@ -1,0 +1,62 @@
+"""Backbone, neck and head, put together."""
+
+import torch
+from torch import Tensor, nn
+
+from mien.imaging.resample import PAD_GREY
+from mien.nets.dbmda.darknet import Darknet
+from mien.nets.dbmda.fusion import Fusion, PlainMerge
+from mien.nets.dbmda.head import Cells, LevelHead, cell_grid, decode
+from mien.nets.dbmda.shape import DARKNET, NODES, DetectorShape, Node
+from mien.nets.layers import Conv
+from mien.nets.mobilenet import MobileNet
+
+STRIDES = (8, 16, 32)
+
+
+class NeckNode(nn.Module):
+    """Brings a neighbouring level to this level's size, both to one width, and joins them."""
+
+    def __init__(self, node: Node, own_width: int, other_width: int, shape: DetectorShape) -> None:
+        super().__init__()
+        width, light = shape.widths[NODES.index(node)], shape.light
+        self.match = Conv(own_width, width, light=light) if own_width != width else nn.Identity()
+        self.bring: nn.Module = (
+            nn.Sequential(Conv(other_width, width, light=light), nn.Upsample(scale_factor=2))
+            if node in ("z", "x3")
+            else Conv(other_width, width, 3, 2, light=light)
+        )
+        self.join = Fusion(width, shape) if node in shape.fused else PlainMerge(width, shape)
+
+    def forward(self, own: Tensor, other: Tensor) -> Tensor:
+        return self.join(self.match(own), self.bring(other))
+
+
+class DetectorNet(nn.Module):
+    """(B, H, W, 3) uint8 RGB, with H and W multiples of 32, to a prediction for each cell."""
+
+    def __init__(self, shape: DetectorShape, classes: int, *, pretrained: bool = False) -> None:
+        super().__init__()
+        self.backbone = (
+            Darknet()
+            if shape.backbone == DARKNET
+            else MobileNet(shape.backbone, shape.depths, pretrained=pretrained, stem_width=shape.stem_width)
+        )
+        fine, middle, coarse = self.backbone.widths
+        z, x3, x2, x1 = shape.widths
+        self.z, self.x3 = NeckNode("z", middle, coarse, shape), NeckNode("x3", fine, z, shape)
+        self.x2, self.x1 = NeckNode("x2", z, x3, shape), NeckNode("x1", coarse, x2, shape)
+        self.heads = nn.ModuleList(LevelHead(width, classes, shape) for width in (x3, x2, x1))
+
+    def forward(self, images: Tensor) -> Cells:
+        colours = images.permute(0, 3, 1, 2).float()
+        # YOLOX's weights expect raw BGR, and timm's about zero mean and unit variance.
+        colours = colours.flip(1) if isinstance(self.backbone, Darknet) else (colours - PAD_GREY) * (1 / 58)
+        fine, middle, coarse = self.backbone(colours)
+        z = self.z(middle, coarse)
+        x3 = self.x3(fine, z)
+        x2 = self.x2(z, x3)
+        levels = (x3, x2, self.x1(coarse, x2))
+        raw = torch.cat([head(level) for head, level in zip(self.heads, levels, strict=True)], dim=2)
+        grid = torch.cat([cell_grid(level, stride) for level, stride in zip(levels, STRIDES, strict=True)], dim=1)
+        return decode(raw, grid)

@@ -1,0 +1,50 @@
+"""A pretrained timm MobileNet, cut down to what speed allows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from mien.errors import ModelError, UsageError
+
+
+class MobileNet(nn.Module):
+    """Keeps the first `depths[i]` blocks of stage i, and returns the last feature map at each stride from 8 up."""
+
+    def __init__(
+        self, name: str, depths: Sequence[int], *, pretrained: bool, colours: int = 3, stem_width: int | None = None
+    ) -> None:
+        super().__init__()
+        if not (name.startswith("mobilenetv4_conv") and timm.is_model(name)):
+            raise UsageError(f"no backbone {name!r}; choose from {timm.list_models('mobilenetv4_conv*')}")
+        try:
+            source: Any = timm.create_model(name, pretrained=pretrained, in_chans=colours)
+        except (OSError, RuntimeError) as error:
+            raise ModelError(f"cannot get the weights of {name}: {error}; to do without, --set pretrained=false") from error
+        if stem_width:
+            _narrow_stem(source, stem_width)
+        self.stem = nn.Sequential(source.conv_stem, source.bn1)
+        self.stages = nn.ModuleList(stage[:depth] for stage, depth in zip(source.blocks, depths, strict=False))
+        with torch.no_grad():
+            self.widths = [features.shape[1] for features in self.eval()(torch.zeros(1, colours, 32, 32))]
+        self.train()
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        features = [self.stem(images)]
+        for stage in self.stages:
+            features.append(stage(features[-1]))
+        # Four stages halve the map; a fifth only widens it.
+        return [*features[2:4], features[-1]]
+
+
+@torch.no_grad()
+def _narrow_stem(net: Any, width: int) -> None:
+    """Keep the stem's channels that the next layer relies on most. At half resolution they are the costliest."""
+    stem, norm, following = net.conv_stem, net.bn1, net.blocks[0][0].conv
+    keep = (norm.weight.abs() * following.weight.square().sum(dim=(0, 2, 3)).sqrt()).topk(width).indices
+    stem.weight, following.weight = nn.Parameter(stem.weight[keep]), nn.Parameter(following.weight[:, keep])
+    norm.weight, norm.bias = nn.Parameter(norm.weight[keep]), nn.Parameter(norm.bias[keep])
+    norm.running_mean, norm.running_var = norm.running_mean[keep], norm.running_var[keep]
+    stem.out_channels = following.in_channels = norm.num_features = width

@@ -1,0 +1,32 @@
+"""The reader: a classifier of grey face crops."""
+
+from typing import Annotated
+
+import msgspec
+import torch
+from torch import Tensor, nn
+
+from mien.nets.mobilenet import MobileNet
+
+
+class ReaderShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    depths: Annotated[tuple[Annotated[int, msgspec.Meta(ge=1)], ...], msgspec.Meta(min_length=4)] = (2, 2, 6, 3, 1)
+    dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.1
+
+
+class ReaderNet(nn.Module):
+    """(B, S, S) uint8 crops to (B, K) logits."""
+
+    def __init__(self, shape: ReaderShape, classes: int, *, pretrained: bool = False) -> None:
+        super().__init__()
+        self.backbone = MobileNet(shape.backbone, shape.depths, pretrained=pretrained, colours=1)
+        # Crops are tiny, so the stem keeps every pixel.
+        self.backbone.stem[0].stride = (1, 1)  # type: ignore[assignment]
+        self.classifier = nn.Sequential(nn.Dropout(shape.dropout), nn.Linear(self.backbone.widths[-1], classes))
+
+    def forward(self, crops: Tensor) -> Tensor:
+        grey = crops[:, None].float()
+        grey = grey - grey.mean(dim=(2, 3), keepdim=True)
+        grey = grey * torch.rsqrt(grey.square().mean(dim=(2, 3), keepdim=True) + 16)
+        return self.classifier(self.backbone(grey)[-1].mean(dim=(2, 3)))

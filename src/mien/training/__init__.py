@@ -1,0 +1,1 @@
+"""Recipes, the trainer, calibration and export."""

@@ -1,0 +1,118 @@
+"""A network to an ONNX graph that takes any batch or picture size, checked against the network."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime
+import torch
+from torch import Tensor, nn
+from torch.export import Dim
+
+from mien.errors import ModelError
+from mien.nets.dbmda.net import DetectorNet
+from mien.nets.dbmda.scan import RECURRENCE_NODE
+from mien.nets.reader import ReaderNet
+
+_STEP = """
+step (float[?, ?, ?] state, float[?, ?, ?] decay, float[?, ?, ?] drive) => (float[?, ?, ?] next, float[?, ?, ?] kept) {
+    decayed = Mul(decay, state)
+    next = Add(decayed, drive)
+    kept = Identity(next)
+}"""
+
+
+class _Candidates(nn.Module):
+    """The detector as it is served: one picture in, a column for each cell out."""
+
+    def __init__(self, net: DetectorNet) -> None:
+        super().__init__()
+        self.net = net
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        cells = self.net(images)
+        return cells.boxes[0].T, cells.objectness[0].sigmoid(), cells.landmarks[0].flatten(1).T, cells.classes[0].T
+
+
+def detector_graph(net: DetectorNet) -> bytes:
+    sizes = {1: 32 * Dim("rows", min=1, max=4096), 2: 32 * Dim("columns", min=1, max=4096)}
+    examples = [_noise(1, height, width, 3) for height, width in ((352, 544), (32, 32), (96, 288))]
+    return _export(_Candidates(net), examples, sizes, ["boxes", "scores", "landmarks", "logits"])
+
+
+def reader_graph(net: ReaderNet, side: int) -> bytes:
+    return _export(net, [_noise(3, side, side), _noise(1, side, side)], {0: Dim("faces")}, ["logits"])
+
+
+def _noise(*shape: int) -> Tensor:
+    return torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+
+
+def _export(net: nn.Module, examples: list[Tensor], sizes: dict[int, Dim], outputs: list[str]) -> bytes:
+    net.eval()
+    with _quiet():
+        program = torch.onnx.export(
+            net,
+            (examples[0],),
+            input_names=["pixels"],
+            output_names=outputs,
+            dynamic_shapes=(sizes,),
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    _write_scans(model)
+    _drop_provenance(model)
+    graph = model.SerializeToString()
+    _check_parity(net, graph, examples)
+    return graph
+
+
+def _write_scans(model: onnx.ModelProto) -> None:
+    domain = RECURRENCE_NODE.partition("::")[0]
+    for index, node in enumerate(model.graph.node):
+        if node.domain == domain:
+            step = onnx.compose.add_prefix_graph(onnx.parser.parse_graph(_STEP), f"scan{index}_")
+            for value in (*step.input, *step.output):
+                value.type.tensor_type.ClearField("shape")
+            outputs = [f"scan{index}_last", *node.output]
+            node.CopyFrom(onnx.helper.make_node("Scan", node.input, outputs, node.name, body=step, num_scan_inputs=2))
+    standard = [opset for opset in model.opset_import if opset.domain != domain]
+    del model.opset_import[:]
+    model.opset_import.extend(standard)
+
+
+def _drop_provenance(model: onnx.ModelProto) -> None:
+    """The exporter notes stack traces, which hold paths of the machine that ran it."""
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+
+
+@torch.no_grad()
+def _check_parity(net: nn.Module, graph: bytes, examples: list[Tensor]) -> None:
+    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    for example in examples:
+        expected = net(example)
+        pairs = zip(session.run(None, {"pixels": example.numpy()}), expected if isinstance(expected, tuple) else [expected], strict=True)
+        if not all(np.allclose(served, wanted.numpy(), rtol=1e-3, atol=1e-2) for served, wanted in pairs):
+            raise ModelError(f"the exported graph disagrees with the network on input of shape {tuple(example.shape)}")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns of its own internals, which a user cannot act on."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,76 @@
+"""The optimiser and its learning rate."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mien.training.recipes import Schedule
+
+
+class Optimiser(torch.optim.AdamW):
+    """AdamW, except that groups marked `muon` step along their orthogonalised momentum.
+
+    torch's and timm's Muon orthogonalise in bfloat16, which CPUs without it emulate very slowly.
+    """
+
+    def step(self, closure: Any = None) -> Any:
+        loss = closure() if closure else None
+        for group in self.param_groups:
+            if group["muon"]:
+                for weight in group["params"]:
+                    self._step_orthogonally(weight, group)
+        super().step()
+        return loss
+
+    @torch.no_grad()
+    def _step_orthogonally(self, weight: Tensor, group: dict[str, Any]) -> None:
+        if weight.grad is None:
+            return
+        state, beta = self.state[weight], group["betas"][0]
+        if not state:
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+        momentum = state["momentum"].lerp_(weight.grad, 1 - beta)
+        direction = orthogonalise(weight.grad.lerp(momentum, beta).flatten(1))
+        # This scale gives a step about as large as AdamW's, so that one rate serves both.
+        scale = 0.2 * math.sqrt(max(direction.shape))
+        weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction.reshape(weight.shape), alpha=group["lr"] * scale)
+        weight.grad = None  # so that AdamW passes over it
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Bring the singular values near 1 with five Newton-Schulz steps (Jordan et al. 2024)."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
+
+
+def build_optimiser(net: nn.Module, schedule: Schedule) -> Optimiser:
+    """Every parameter lands in one group. Only the weights of convolutions and linear layers decay."""
+    layers = [layer for layer in net.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    decayed = {id(layer.weight) for layer in layers}
+    # Muon is for hidden matrices: not for stems, depthwise kernels or output layers, which all have a thin side.
+    hidden = {id(layer.weight) for layer in layers if schedule.optimiser == "muon" and min(layer.weight.shape[:2]) > 15}
+    groups: dict[tuple[bool, bool], list[Tensor]] = {}
+    for parameter in net.parameters():
+        groups.setdefault((id(parameter) in hidden, id(parameter) in decayed), []).append(parameter)
+    return Optimiser(
+        [
+            {"params": parameters, "muon": muon, "weight_decay": schedule.weight_decay * decays}
+            for (muon, decays), parameters in groups.items()
+        ],
+        lr=schedule.rate,
+        betas=(schedule.momentum, 0.999),
+    )
+
+
+def learning_rate(schedule: Schedule, step: int, steps: int) -> float:
+    done = step / steps
+    left = (1 + math.cos(math.pi * done)) / 2 if schedule.decay == "cosine" else min(1, (1 - done) / 0.7)
+    warm = min(1, (step + 1) / (min(schedule.warmup_steps, steps // 10) + 1))
+    return warm * (schedule.final_rate + (schedule.rate - schedule.final_rate) * left)

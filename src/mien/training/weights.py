@@ -1,0 +1,32 @@
+"""Weights in and out of files, without running pickled code."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from mien.errors import ModelError
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise ModelError(f"{path} is missing, damaged, or holds more than weights") from error
+
+
+def pack(weights: dict[str, Tensor]) -> bytes:
+    """Safetensors, with matrices in fp16. Vectors keep fp32, since a running variance can pass fp16's range."""
+    return safetensors.torch.save(
+        {name: (value.half() if value.ndim > 1 else value).contiguous() for name, value in weights.items()}
+    )
+
+
+def unpack_into(net: nn.Module, packed: bytes) -> None:
+    try:
+        net.load_state_dict(safetensors.torch.load(packed))
+    except (RuntimeError, safetensors.SafetensorError) as error:
+        raise ModelError("these weights are for another network or other classes than the recipe's") from error
