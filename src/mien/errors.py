@@ -11,6 +11,10 @@ class MienError(Exception):
 class InputError(MienError):
     """A photo or a label file cannot be read."""
 
+    def __init__(self, reason: str, source: str = "") -> None:
+        super().__init__(f"{source}: {reason}" if source else reason)
+        self.reason, self.source = reason, source
+
 
 class ModelError(MienError):
     """A model file or a checkpoint is missing, damaged or unfit for the job."""

@@ -41,10 +41,7 @@ class LabelledPhoto:
     crowds: np.ndarray  # (M, 4) regions that are neither face nor background
 
     def read(self) -> np.ndarray:
-        try:
-            image = read_photo(self.path)
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from error
+        image = read_photo(self.path)
         if self.size not in (None, image.shape[1::-1]):
             raise InputError(f"{self.path}: its labels are for {self.size} pixels, but it is {image.shape[1::-1]}")
         return image

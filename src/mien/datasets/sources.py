@@ -33,6 +33,13 @@ def read_split(path: Path, split: Split) -> Samples:
     return Samples(photos=read_coco(path) if split == "test" else _split_coco(path)[split == "val"])
 
 
+def data_name(path: Path) -> str:
+    """What to call a data set on a card, which must not reveal whose folders it lay in."""
+    path = path.resolve()
+    is_split = path.stem in ("train", "val", "test")
+    return f"{path.parent.name}/{path.stem}" if is_split else path.stem
+
+
 def fingerprint(samples: Samples) -> str:
     """Changes with any label, and with a photo's name or length; not with where the data lies."""
     digest = hashlib.sha256()

@@ -23,23 +23,40 @@ pillow_heif.register_heif_opener()
 
 def read_photo(photo: Photo) -> np.ndarray:
     """Return (H, W, 3) uint8 RGB, upright, with transparency laid over white."""
-    if isinstance(photo, np.ndarray):
-        return _from_array(photo)
-    if not isinstance(photo, str | os.PathLike | bytes | bytearray | memoryview | Image.Image):
-        raise InputError(f"cannot read a {type(photo).__name__}; pass a path, bytes, a PIL image or an RGB array")
+    source = os.fspath(photo) if isinstance(photo, str | os.PathLike) else ""
     try:
-        if isinstance(photo, Image.Image):
-            return _from_pillow(photo)
-        with Path(photo).open("rb") if isinstance(photo, str | os.PathLike) else io.BytesIO(photo) as file:
-            return _decode(file)
-    except InputError:
-        raise
-    except UnidentifiedImageError as error:
-        raise InputError("not an image in a format that mien reads, or its header is damaged") from error
-    except Image.DecompressionBombError as error:
-        raise InputError(f"too large for PIL.Image.MAX_IMAGE_PIXELS: {error}") from error
+        return _read(photo)
     except Exception as error:  # decoders raise nearly anything on damaged bytes
-        raise InputError(getattr(error, "strerror", None) or f"damaged image: {error}") from error
+        raise InputError(_reason(error), source) from error
+
+
+def _reason(error: Exception) -> str:
+    match error:
+        case InputError():
+            return error.reason
+        case UnidentifiedImageError():
+            return "not an image in a format that mien reads, or its header is damaged"
+        case Image.DecompressionBombError():
+            return f"too many pixels: {error}"
+        case MemoryError():
+            return "not enough memory to decode it"
+        case OSError(strerror=str(cause)):
+            return cause
+    return f"damaged image: {str(error).strip()}"
+
+
+def _read(photo: Photo) -> np.ndarray:
+    match photo:
+        case np.ndarray():
+            return _from_array(photo)
+        case Image.Image():
+            return _from_pillow(photo)
+        case bytes() | bytearray() | memoryview():
+            return _decode(io.BytesIO(photo))
+        case str() | os.PathLike():
+            with Path(photo).open("rb") as file:
+                return _decode(file)
+    raise InputError(f"cannot read a {type(photo).__name__}; pass a path, bytes, a PIL image or an RGB array")
 
 
 def _decode(file: IO[bytes]) -> np.ndarray:
@@ -49,7 +66,9 @@ def _decode(file: IO[bytes]) -> np.ndarray:
         _check_size(*image.size)
         if not _is_deep_colour(image):
             return _from_pillow(image)
-        image.load()  # Pillow names the damage, where OpenCV would only return nothing
+        coarse = _from_pillow(image)  # which also names any damage, where OpenCV would only return nothing
+        if image.mode == "RGBA" and image.getchannel("A").getextrema() != (255, 255):
+            return coarse
         file.seek(0)
         pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
         if pixels is None:
@@ -59,7 +78,7 @@ def _decode(file: IO[bytes]) -> np.ndarray:
 
 def _is_deep_colour(image: Image.Image) -> bool:
     """Pillow keeps only the top 8 of 16 bits of colour, which leaves a narrow-range picture black."""
-    if image.mode != "RGB" or image.format not in ("PNG", "TIFF"):
+    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "TIFF"):
         return False
     return any(";16" in str(tile.args) for tile in getattr(image, "tile", []))
 
@@ -90,14 +109,14 @@ def _from_array(pixels: np.ndarray) -> np.ndarray:
 
 
 def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
-    """Scale from the usual range (1, 255 or 65,535) that the values fill; stretch them if they fill none."""
+    """Scale from the usual range that holds the values. Those in a narrow part of 16 bits, or beyond, are stretched."""
     low, high = float(pixels.min()), float(pixels.max())
     if not np.isfinite([low, high]).all():
         raise InputError("the image holds NaN or infinite values")
-    for full in (1, 255, 65535):
-        if low >= 0 and high <= full and (high - low > full / 4 or low == high):
-            low, high = 0, full
-            break
+    if low >= 0 and high <= 255 and pixels.dtype.name != "uint16":
+        low, high = 0, (1 if high <= 1 and pixels.dtype.kind == "f" else 255)
+    elif low >= 0 and high <= 65535 and (high - low >= 2**14 or low == high):
+        low, high = 0, 65535
     return np.rint((pixels.astype(np.float32) - low) * (255 / (high - low or 1))).astype(np.uint8)
 
 

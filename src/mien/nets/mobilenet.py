@@ -22,7 +22,9 @@ class MobileNet(nn.Module):
         try:
             source: Any = timm.create_model(name, pretrained=pretrained, in_chans=colours)
         except (OSError, RuntimeError) as error:
-            raise ModelError(f"cannot get the weights of {name}: {error}; to do without, --set pretrained=false") from error
+            raise ModelError(
+                f"cannot get the weights of {name}: {error}; to do without, --set pretrained=false"
+            ) from error
         if stem_width:
             _narrow_stem(source, stem_width)
         self.stem = nn.Sequential(source.conv_stem, source.bn1)

@@ -46,7 +46,7 @@ def assign(cells: Cells, picture: int, truth: Truth) -> tuple[Tensor, Tensor]:
     objectness = cells.objectness[picture, candidates].sigmoid()
     joint = (cells.classes[picture, candidates].sigmoid() * objectness[:, None]).sqrt().clamp(1e-7, 1 - 1e-7)
     all_absent = -(-joint).log1p().sum(dim=1)
-    labelled_cost = all_absent - joint.logit().T[truth.classes]
+    labelled_cost = all_absent - joint.logit().T[truth.classes.clamp(min=0)]
     cost = torch.where(truth.classes[:, None] == NO_CLASS, -(objectness + 1e-14).log() / 2, labelled_cost)
     cost = (cost - 3 * (overlaps + 1e-8).log()).masked_fill(~near[:, candidates], torch.inf)
 

@@ -100,7 +100,11 @@ def _check_parity(net: nn.Module, graph: bytes, examples: list[Tensor]) -> None:
     session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     for example in examples:
         expected = net(example)
-        pairs = zip(session.run(None, {"pixels": example.numpy()}), expected if isinstance(expected, tuple) else [expected], strict=True)
+        pairs = zip(
+            session.run(None, {"pixels": example.numpy()}),
+            expected if isinstance(expected, tuple) else [expected],
+            strict=True,
+        )
         if not all(np.allclose(served, wanted.numpy(), rtol=1e-3, atol=1e-2) for served, wanted in pairs):
             raise ModelError(f"the exported graph disagrees with the network on input of shape {tuple(example.shape)}")
 

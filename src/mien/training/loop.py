@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from mien.errors import MienError, UsageError
 from mien.files import replacing
 from mien.training.optimiser import build_optimiser, learning_rate
-from mien.training.run import Run
+from mien.training.run import Plan, Run
 from mien.training.tasks import Pool, Task
 from mien.training.weights import read_checkpoint
 
@@ -90,7 +90,7 @@ class Learner(lightning.LightningModule):
             raise MienError(f"training diverged at step {self.global_step}; any checkpoint is intact; try a lower rate")
 
 
-def fit(task: Task, net: nn.Module, train: Pool, val: Pool, run: Run, device: str, workers: int) -> None:
+def fit(task: Task, net: nn.Module, train: Pool, val: Pool, run: Run, plan: Plan, device: str, workers: int) -> None:
     """Train to the end of the recipe, from the run's checkpoint if it has one."""
     recipe = task.recipe
     if device not in ("cpu", "cuda") or (device == "cuda" and not torch.cuda.is_available()):
@@ -100,6 +100,7 @@ def fit(task: Task, net: nn.Module, train: Pool, val: Pool, run: Run, device: st
     epochs_done = read_checkpoint(run.checkpoint)["global_step"] // epoch_steps if resumed else 0
     if epochs_done > recipe.epochs:
         raise UsageError(f"{run.folder} has trained for {epochs_done} epochs already, not {recipe.epochs}")
+    run.begin(plan)
     if epochs_done == recipe.epochs:
         return
 

@@ -35,7 +35,9 @@ class Optimiser(torch.optim.AdamW):
         direction = orthogonalise(weight.grad.lerp(momentum, beta).flatten(1))
         # This scale gives a step about as large as AdamW's, so that one rate serves both.
         scale = 0.2 * math.sqrt(max(direction.shape))
-        weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction.reshape(weight.shape), alpha=group["lr"] * scale)
+        weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
+            direction.reshape(weight.shape), alpha=group["lr"] * scale
+        )
         weight.grad = None  # so that AdamW passes over it
 
 

@@ -53,7 +53,9 @@ class ReaderRecipe(Schedule, frozen=True, kw_only=True, tag="reader"):
 
 Recipe = DetectorRecipe | ReaderRecipe
 
-_PAPER = DetectorRecipe(epochs=300, batch=100, optimiser="adam", rate=1e-3, decay="cosine", momentum=0.937, weight_decay=0)
+_PAPER = DetectorRecipe(
+    epochs=300, batch=100, optimiser="adam", rate=1e-3, decay="cosine", momentum=0.937, weight_decay=0
+)
 _NARROW = DetectorShape(
     backbone="mobilenetv4_conv_small.e2400_r224_in1k",
     depths=(2, 2, 4, 2),
@@ -72,6 +74,10 @@ RECIPES: dict[str, Recipe] = {
     "yolox-s": replace(_PAPER, net=DetectorShape(fused=())),
     "reader": ReaderRecipe(epochs=24, epoch_samples=25600, batch=128, rate=2e-3),
 }
+
+
+def stage_of(recipe: Recipe) -> str:
+    return str(recipe.__struct_config__.tag)
 
 
 def load_recipe(name: str, settings: Sequence[str] = ()) -> Recipe:

@@ -56,7 +56,9 @@ class Run:
             earlier = self.plan()
             moved = replace(earlier, data=plan.data, recipe=replace(earlier.recipe, epochs=plan.recipe.epochs))
             if changed := [name for name in plan.__struct_fields__ if getattr(moved, name) != getattr(plan, name)]:
-                raise UsageError(f"{self.folder} holds a run that differs in {', '.join(changed)}; choose another --out")
+                raise UsageError(
+                    f"{self.folder} holds a run that differs in {', '.join(changed)}; choose another --out"
+                )
         elif self.model_file.exists():
             raise UsageError(f"{self.model_file} exists, with no checkpoint to resume; choose another --out")
         with replacing(self.plan_file) as draft:

@@ -100,7 +100,11 @@ class Scenes:
 
 
 def _aim(
-    boxes: np.ndarray, extent: np.ndarray, tile: np.ndarray, face_sizes: tuple[float, float], random: np.random.Generator
+    boxes: np.ndarray,
+    extent: np.ndarray,
+    tile: np.ndarray,
+    face_sizes: tuple[float, float],
+    random: np.random.Generator,
 ) -> tuple[float, np.ndarray]:
     """The scale and centre of a view, mostly of one face at a size within `face_sizes`, that the photo nearly fills."""
     filling = 0.85 * (tile / extent).max()

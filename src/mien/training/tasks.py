@@ -33,10 +33,12 @@ class DetectorTask:
         self.recipe, self.classes = recipe, classes
 
     def build(self, *, pretrained: bool) -> DetectorNet:
-        net = DetectorNet(self.recipe.net, len(self.classes), pretrained=pretrained)
+        net = DetectorNet(self.recipe.net, len(self.classes) or 1, pretrained=pretrained)
         if pretrained and isinstance(net.backbone, Darknet):
             if not (path := self.recipe.backbone_weights):
-                raise UsageError("CSPDarknet starts from YOLOX-s: --set backbone_weights=yolox_s.pth, or pretrained=false")
+                raise UsageError(
+                    "CSPDarknet starts from YOLOX-s: --set backbone_weights=yolox_s.pth, or pretrained=false"
+                )
             try:
                 net.backbone.load_yolox(read_checkpoint(Path(path))["model"])
             except (KeyError, RuntimeError) as error:

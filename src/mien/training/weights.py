@@ -25,8 +25,10 @@ def pack(weights: dict[str, Tensor]) -> bytes:
     )
 
 
-def unpack_into(net: nn.Module, packed: bytes) -> None:
+def unpack_into(net: nn.Module, packed: bytes, *, with_classes: bool = True) -> None:
+    """Without classes, the layers that name them stay as they are in `net`."""
+    fresh = {name: value for name, value in net.state_dict().items() if not with_classes and "class" in name}
     try:
-        net.load_state_dict(safetensors.torch.load(packed))
+        net.load_state_dict(safetensors.torch.load(packed) | fresh)
     except (RuntimeError, safetensors.SafetensorError) as error:
-        raise ModelError("these weights are for another network or other classes than the recipe's") from error
+        raise ModelError("these weights are for another network than the recipe's") from error

@@ -63,7 +63,10 @@ class Darknet(nn.Module):
         """Take the backbone of a YOLOX-s state dict."""
         prefix = "backbone.backbone."
         renamed = {
-            name.removeprefix(prefix).replace("stem.conv", "stem").replace(".conv.", ".0.").replace(".bn.", ".1."): value
+            name.removeprefix(prefix)
+            .replace("stem.conv", "stem")
+            .replace(".conv.", ".0.")
+            .replace(".bn.", ".1."): value
             for name, value in weights.items()
             if name.startswith(prefix)
         }

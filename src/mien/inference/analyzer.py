@@ -1,0 +1,112 @@
+"""The public way to run a model."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from mien.errors import InputError, UsageError
+from mien.faces import Faces
+from mien.inference.model import load_model
+from mien.inference.parallel import map_in_order
+from mien.inference.pipeline import Pipeline
+from mien.inference.runtime import provider_of, usable_cores
+from mien.media.frame import Frame
+from mien.media.listing import list_sources
+from mien.media.photo import Photo, read_photo
+
+# The networks are too small to keep more threads busy on one photo.
+_MAX_THREADS_PER_PHOTO = 4
+
+
+class Analyzer:
+    """A loaded model and its settings. Safe to share between threads.
+
+    Args:
+        model: the name of a shipped model, or the path of a `.mien` file.
+        threads: how many to use; by default, one for each core.
+        device: `cpu` or `cuda`.
+        min_score: how sure the detector must be that something is a face; by default, as the model's card says.
+        min_face: the smallest face wanted, in pixels. Smaller ones are dropped, and large photos are searched
+            finely enough to find faces of this size, which takes longer.
+        crops: take each picture to be one face already.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = "default",
+        *,
+        threads: int | None = None,
+        device: str = "cpu",
+        min_score: float | None = None,
+        min_face: float | None = None,
+        crops: bool = False,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise UsageError(f"threads must be 1 or more, not {threads}")
+        if min_score is not None and not 0.01 <= min_score <= 1:
+            raise UsageError(f"min_score must be from 0.01 to 1, not {min_score}")
+        if min_face is not None and not min_face > 0:
+            raise UsageError(f"min_face must be a size in pixels above 0, not {min_face}")
+        provider_of(device)
+        self.model = load_model(model)
+        self.threads = threads or usable_cores()
+        self.min_score, self.min_face, self.crops = min_score, min_face, crops
+        # One photo is fastest spread over the cores; many are fastest with a core each.
+        self._one_core = Pipeline(self.model, 1, device)
+        self._all_cores = Pipeline(self.model, min(self.threads, _MAX_THREADS_PER_PHOTO), device)
+        self._one_core.require(crops=crops)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.model.card.classes
+
+    def analyze(self, photo: Photo) -> Faces:
+        """The faces in a path, bytes, PIL image or RGB array. Raises InputError if it cannot be read."""
+        return self._run(self._all_cores, photo)[1]
+
+    __call__ = analyze
+
+    def stream(
+        self, inputs: Photo | Iterable[Photo], *, on_error: Callable[[InputError], object] | None = None
+    ) -> Iterator[tuple[Frame, Faces]]:
+        """Each photo of a file, a folder or a list, in order, with its faces.
+
+        One that cannot be read raises InputError; given `on_error`, that is called instead and the rest go on.
+        """
+        for outcome in map_in_order(self.attempt, _photos(inputs), self.threads):
+            if not isinstance(outcome, InputError):
+                yield outcome
+            elif on_error:
+                on_error(outcome)
+            else:
+                raise outcome
+
+    def attempt(self, photo: Photo) -> tuple[Frame, Faces] | InputError:
+        """One photo on the calling thread alone, for a pool of workers."""
+        try:
+            return self._run(self._one_core, photo)
+        except InputError as error:
+            return error
+
+    def _run(self, pipeline: Pipeline, photo: Photo) -> tuple[Frame, Faces]:
+        frame = Frame(os.fspath(photo) if isinstance(photo, str | os.PathLike) else "", read_photo(photo))
+        return frame, pipeline.analyze(frame.image, crop=self.crops, min_score=self.min_score, min_face=self.min_face)
+
+
+def _photos(inputs: Photo | Iterable[Photo]) -> Iterator[Photo]:
+    is_one = not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | bytearray | memoryview)
+    for photo in [inputs] if is_one or hasattr(inputs, "shape") else inputs:  # type: ignore[union-attr]
+        if isinstance(photo, str | os.PathLike):
+            yield from (source.path for source in list_sources([os.fspath(photo)]).sources)
+        else:
+            yield photo
+
+
+@cache
+def _default_analyzer(crops: bool) -> Analyzer:
+    return Analyzer(crops=crops)
+
+
+def analyze(photo: Photo, *, crops: bool = False) -> Faces:
+    """The faces in a path, bytes, PIL image or RGB array, by the default model."""
+    return _default_analyzer(crops).analyze(photo)

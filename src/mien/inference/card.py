@@ -1,0 +1,78 @@
+"""A model's card: all that is known of it besides its weights."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+FORMAT = 1
+
+Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Training(msgspec.Struct, frozen=True, kw_only=True):
+    """How one stage was made."""
+
+    classes: tuple[str, ...]
+    recipe: dict[str, Any]
+    data: tuple[str, ...]
+    samples: int
+    fingerprint: str
+    terms: str
+    init: str | None = None
+
+
+class DetectorCard(msgspec.Struct, frozen=True, kw_only=True):
+    training: Training
+    landmarks: bool  # whether they were trained
+    min_score: Probability = 0.5
+    # Photos are fitted into this side. Without it, their scale is sqrt(native_side / their side).
+    fixed_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] | None = None
+    native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = 280
+    largest_face: Annotated[int, msgspec.Meta(ge=32)] = 150  # in input pixels; larger ones need a coarser pass
+
+
+class ReaderCard(msgspec.Struct, frozen=True, kw_only=True):
+    training: Training
+    side: Annotated[int, msgspec.Meta(ge=8, le=1024)]
+    margin: Annotated[float, msgspec.Meta(gt=0, le=8)]
+
+
+class Blend(msgspec.Struct, frozen=True, kw_only=True):
+    """The answer is the softmax of the stages' log-probabilities, weighted so."""
+
+    detector: float = 0
+    reader: float = 0
+    min_confidence: Probability = 1  # an answer at or below it is uncertain
+
+
+class Calibration(msgspec.Struct, frozen=True, kw_only=True):
+    photos: Blend = Blend()
+    crops: Blend = Blend()
+    min_size: float = 0
+    min_sharpness: float = 0
+    max_yaw: float = 90
+
+
+class Score(msgspec.Struct, frozen=True, kw_only=True):
+    data: str
+    split: str
+    metric: str
+    samples: int
+    value: float  # in percent, as are the ends of its 95% interval
+    low: float
+    high: float
+
+
+class Card(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str
+    modality: Literal["visible"] = "visible"
+    classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    detector: DetectorCard | None = None
+    reader: ReaderCard | None = None
+    calibration: Calibration = Calibration()
+    scores: tuple[Score, ...] = ()
+
+    @property
+    def stages(self) -> dict[str, DetectorCard | ReaderCard]:
+        return {name: stage for name, stage in (("detector", self.detector), ("reader", self.reader)) if stage}

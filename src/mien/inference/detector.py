@@ -1,0 +1,107 @@
+"""Finding faces of every size with DB-MDA."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mien.imaging.boxes import areas, clip, intersections, ious, sizes
+from mien.imaging.resample import pad_to_multiple, resize
+from mien.inference.card import DetectorCard
+from mien.inference.runtime import Graph
+
+COARSEST_STRIDE = 32
+PYRAMID_STEP = 3.5
+MAX_ENLARGEMENT = 2
+MAX_INPUT_SIDE = 8192
+MAX_INPUT_PIXELS = 12_000_000
+EASY_FACE = 16  # input pixels at which a face is found reliably
+SAME_FACE_IOU = 0.3
+VOTER_IOU, VOTER_SCORE = 0.5, 0.2
+
+
+class Detections(NamedTuple):
+    boxes: np.ndarray  # (N, 4)
+    scores: np.ndarray  # (N,)
+    landmarks: np.ndarray  # (N, 5, 2)
+    logits: np.ndarray  # (N, K)
+
+    def select(self, chosen: np.ndarray) -> "Detections":
+        return Detections(*(values[chosen] for values in self))
+
+
+class Detector:
+    def __init__(self, graph: Graph, card: DetectorCard) -> None:
+        self.graph, self.card = graph, card
+
+    def find(self, image: np.ndarray, min_score: float, min_face: float | None = None) -> Detections:
+        """The faces of an RGB picture, left to right."""
+        height, width = image.shape[:2]
+        levels = list(self._pyramid(image, min_face))
+        parts = []
+        for depth, level in enumerate(levels):
+            # Neighbouring passes share a band of sizes, so that no face falls between them.
+            smallest = self.card.largest_face / PYRAMID_STEP / 2 if depth else 0
+            largest = self.card.largest_face if depth < len(levels) - 1 else math.inf
+            parts.append(self._cells(level, (width, height), min(min_score, VOTER_SCORE), (smallest, largest)))
+        found = merge_cells(Detections(*map(np.concatenate, zip(*parts, strict=True))), min_score)
+        found = found._replace(boxes=clip(found.boxes, width, height))
+        if not self.card.landmarks:
+            found.landmarks[:] = np.nan
+        found = found.select(sizes(found.boxes) >= (min_face or 1))
+        return found.select(np.lexsort((found.boxes[:, 1], found.boxes[:, 0])))
+
+    def _pyramid(self, image: np.ndarray, min_face: float | None) -> Iterator[np.ndarray]:
+        """The picture at a size that follows its own, then smaller until a face that fills it is in reach."""
+        height, width = image.shape[:2]
+        if self.card.fixed_side:
+            scale = self.card.fixed_side / max(width, height)
+        else:
+            scale = math.sqrt(self.card.native_side / math.sqrt(width * height))
+        scale = min(
+            max(scale, EASY_FACE / min_face if min_face else 0),
+            math.inf if self.card.fixed_side and not min_face else MAX_ENLARGEMENT,
+            MAX_INPUT_SIDE / max(width, height),
+            math.sqrt(MAX_INPUT_PIXELS / (width * height)),
+        )
+        while True:
+            image = resize(image, max(1, round(width * scale)), max(1, round(height * scale)))
+            yield image
+            if min(image.shape[:2]) <= self.card.largest_face:
+                return
+            scale /= PYRAMID_STEP
+
+    def _cells(
+        self, level: np.ndarray, photo_size: tuple[int, int], floor: float, band: tuple[float, float]
+    ) -> Detections:
+        """One pass's cells that score above `floor` for a face in the `band` of sizes, in the photo's pixels."""
+        outputs = self.graph(pad_to_multiple(level, COARSEST_STRIDE)[None])
+        likely = np.flatnonzero(outputs[1] > floor)
+        boxes, scores, landmarks, logits = (values[..., likely].T for values in outputs)
+        stretch = np.array(photo_size, np.float32) / np.array(level.shape[1::-1], np.float32)
+        cells = Detections(boxes * np.tile(stretch, 2), scores, landmarks.reshape(-1, 5, 2) * stretch, logits)
+        return cells.select((band[0] <= sizes(boxes)) & (sizes(boxes) <= band[1]))
+
+
+def merge_cells(cells: Detections, min_score: float) -> Detections:
+    """One face for each cluster of cells: the best cell's score, and the mean of the cells that agree with it."""
+    corners_and_sides = np.hstack([cells.boxes[:, :2], cells.boxes[:, 2:] - cells.boxes[:, :2]])
+    best = np.array(cv2.dnn.NMSBoxes(corners_and_sides, cells.scores, min_score, SAME_FACE_IOU), int)  # type: ignore[arg-type]
+    # An eye or a mouth of a large face can look like a small face. `best` runs from the highest score down.
+    leaders = cells.boxes[best]
+    inside_better = np.tril(intersections(leaders, leaders) > 0.8 * areas(leaders)[:, None], -1).any(axis=1)
+    best = best[~inside_better]
+
+    votes = ((ious(cells.boxes[best], cells.boxes) > VOTER_IOU) & (cells.scores > VOTER_SCORE)) * cells.scores**2
+    votes[np.arange(len(best)), best] = cells.scores[best] ** 2 + 1e-12
+    faces, voters = np.nonzero(votes)
+    shares = votes[faces, voters] / np.bincount(faces, votes[faces, voters])[faces]
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        total = np.zeros((len(best), *values.shape[1:]))
+        np.add.at(total, faces, (values[voters].T * shares).T)
+        return total
+
+    return Detections(mean(cells.boxes), cells.scores[best], mean(cells.landmarks), mean(cells.logits))

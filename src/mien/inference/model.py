@@ -1,0 +1,73 @@
+"""The `.mien` file: a zip of a card and, for each stage, an ONNX graph and the weights that it was made from."""
+
+import hashlib
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from mien.errors import ModelError
+from mien.files import replacing
+from mien.inference.card import FORMAT, Card
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+_CARD = "card.json"
+_MAX_UNPACKED_BYTES = 4 * 2**30
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    graphs: dict[str, bytes] = field(repr=False)  # by stage
+    weights: dict[str, bytes] = field(repr=False)
+
+    @cached_property
+    def label(self) -> str:
+        """Its name and a short hash of all that decides its answers."""
+        digest = hashlib.sha256(msgspec.json.encode(self.card))
+        for stage in self.card.stages:
+            digest.update(self.graphs[stage])
+        return f"{self.card.name}@{digest.hexdigest()[:8]}"
+
+    def save(self, path: Path) -> None:
+        members = {_CARD: msgspec.json.format(msgspec.json.encode(self.card))}
+        for stage in self.card.stages:
+            members |= {f"{stage}.onnx": self.graphs[stage], f"{stage}.safetensors": self.weights[stage]}
+        # Stored, not deflated: unpacking would be a large part of start-up.
+        with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, content in members.items():
+                archive.writestr(zipfile.ZipInfo(name), content)
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.mien"))
+
+
+def load_model(name: str | os.PathLike[str]) -> Model:
+    """A shipped model by name, or a model file."""
+    path = SHIPPED / f"{name}.mien" if name in shipped_names() else Path(name)
+    if not path.is_file():
+        raise ModelError(f"no model {str(name)!r}; give a .mien file or one of: {', '.join(shipped_names())}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
+                raise ModelError(f"{path} unpacks to more than {_MAX_UNPACKED_BYTES // 2**30} GB")
+            text = archive.read(_CARD)
+            if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
+                raise ModelError(f"{path} has format {version}, and this mien reads up to {FORMAT}; upgrade mien")
+            card = msgspec.json.decode(text, type=Card)
+            return Model(
+                card,
+                graphs={stage: archive.read(f"{stage}.onnx") for stage in card.stages},
+                weights={stage: archive.read(f"{stage}.safetensors") for stage in card.stages},
+            )
+    except (OSError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError) as error:
+        raise ModelError(f"{path} is not a model file, or is damaged: {error}") from error

@@ -1,0 +1,70 @@
+"""The table's columns, and its rows for one frame."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from mien.faces import NO_TRACK, Faces
+from mien.media.frame import Frame
+
+Row = dict[str, Any]  # a missing key is an empty cell
+
+
+def columns(classes: Sequence[str]) -> dict[str, type]:
+    return {
+        "source": str,
+        "frame": int,
+        "time_s": float,
+        "status": str,
+        "face": int,
+        "track": int,
+        **dict.fromkeys(["x1", "y1", "x2", "y2", "score"], float),
+        "expression": str,
+        "confidence": float,
+        "uncertain": bool,
+        "yaw": float,
+        "roll": float,
+        **{f"p_{name}": float for name in classes},
+        "model": str,
+        "message": str,
+    }
+
+
+def face_rows(frame: Frame, faces: Faces, model: str) -> list[Row]:
+    shared = {"source": _as_text(frame.source), "frame": frame.index, "time_s": frame.time_s, "model": model}
+    rows = []
+    for index, expression in enumerate(faces.expressions):
+        probabilities = [_rounded(share, 6) for share in faces.probabilities[index]]
+        rows.append(
+            {
+                **shared,
+                "status": "ok",
+                "face": index,
+                "track": None if faces.tracks[index] == NO_TRACK else int(faces.tracks[index]),
+                **{
+                    name: _rounded(at, 1) for name, at in zip(("x1", "y1", "x2", "y2"), faces.boxes[index], strict=True)
+                },
+                "score": _rounded(faces.scores[index], 4),
+                "expression": expression,
+                "confidence": probabilities[faces.classes.index(expression)],
+                "uncertain": bool(faces.doubts[index]),
+                "yaw": _rounded(faces.yaw[index], 1),
+                "roll": _rounded(faces.roll[index], 1),
+                **{f"p_{name}": share for name, share in zip(faces.classes, probabilities, strict=True)},
+                "message": str(faces.doubts[index]) or None,
+            }
+        )
+    return rows or [{**shared, "status": "no_face"}]
+
+
+def error_row(source: str, reason: str, model: str) -> Row:
+    return {"source": _as_text(source), "status": "error", "model": model, "message": _as_text(reason)}
+
+
+def _rounded(value: float, digits: int) -> float | None:
+    return None if math.isnan(value) else round(float(value), digits) + 0.0  # adding zero turns -0.0 into 0.0
+
+
+def _as_text(name: str) -> str:
+    """A file name may hold bytes that are not UTF-8; they appear as `\\xe9`."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

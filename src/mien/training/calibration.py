@@ -1,0 +1,190 @@
+"""Setting a model's thresholds, fusion weights and limits of trust from validation data."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from mien.datasets.samples import LabelledPhoto, Samples
+from mien.evaluation import Tracker, answer_photos, run_all, threshold_metrics
+from mien.imaging import degrade
+from mien.imaging.boxes import centres, sizes
+from mien.imaging.face import cut_face
+from mien.imaging.resample import resize, view_matrix, warp
+from mien.inference.card import Blend, Calibration
+from mien.inference.pipeline import Evidence, Pipeline
+from mien.media.photo import read_photo
+from mien.training.tasks import noisy_cross_entropy
+
+PRECISION = 0.93  # of boxes, at min_score
+SURE_ACCURACY = 0.95  # of all answers above min_confidence
+EDGE_ACCURACY = 0.88  # of confident answers right at a limit of size, sharpness or yaw
+FEWEST_FACES = 20  # to claim an accuracy
+PORTRAIT_SIDE, PORTRAIT_FACE = 112, 64
+VOTED_MARGIN = 1.1  # FER2013's crops, in face sizes
+
+
+class Portrait(NamedTuple):
+    """One labelled face in the middle of a small RGB picture."""
+
+    image: np.ndarray
+    crop: np.ndarray  # the face as a user of --crops would give it
+    label: int
+    voted: bool
+
+
+class Trial(NamedTuple):
+    evidence: Evidence
+    labels: np.ndarray
+    voted: np.ndarray
+
+    @property
+    def trusted(self) -> np.ndarray:
+        """Where some labels are a majority's vote, only those say what is right."""
+        return self.voted if self.voted.any() else ~self.voted
+
+
+def choose_min_score(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track: Tracker) -> float:
+    """The lowest score that gives the wanted precision, or else the best of precision times recall."""
+    answers, everything = answer_photos(pipeline, photos, track), np.ones(len(photos))
+    products = {}
+    for threshold in np.arange(30, 92, 2) / 100:
+        metrics = threshold_metrics(answers, threshold)
+        precision, found = (np.nan_to_num(metrics[name].measure(everything)) for name in ("precision", "found"))
+        if precision >= PRECISION and found >= 0.5:
+            return float(threshold)
+        products[float(threshold)] = precision * found
+    return max(products, key=products.__getitem__)
+
+
+def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: Tracker) -> Calibration:
+    """What `val` has no evidence on stays as in `inherited`."""
+    card, result = pipeline.card, inherited
+    portraits = _portraits(val, card.classes)
+    if card.reader and (trial := _try(pipeline, portraits, lambda face, _: face.crop, "Crops", track, crops=True)):
+        result = replace(result, crops=fit_blend(trial))
+    crops = not card.detector
+    if not (
+        clean := _try(pipeline, portraits, lambda face, _: face.crop if crops else face.image, "Faces", track, crops)
+    ):
+        return result
+    blend = fit_blend(clean)
+    trusted = [face for face in portraits if face.voted] or portraits
+
+    def shrunk(face: Portrait, place: float) -> np.ndarray:
+        image, size = (face.crop, len(face.crop)) if crops else (face.image, PORTRAIT_FACE)
+        side = round(len(image) * 8 * 5**place / size)  # faces of 8 to 40 pixels
+        return resize(image, side, side)
+
+    def blurred(face: Portrait, place: float) -> np.ndarray:
+        image, size = (face.crop, len(face.crop)) if crops else (face.image, PORTRAIT_FACE)
+        return degrade.blur(image, size * (0.005 + 0.07 * place))
+
+    def limit(trial: Trial | None, badness: Callable[[Evidence], np.ndarray], otherwise: float) -> float:
+        if trial is None:
+            return otherwise
+        probabilities, values = trial.evidence.probabilities(blend), badness(trial.evidence)
+        counted = trial.trusted & (probabilities.max(axis=1) > blend.min_confidence) & np.isfinite(values)
+        if counted.sum() < FEWEST_FACES:
+            return otherwise
+        return last_reliable(values[counted], (probabilities.argmax(axis=1) == trial.labels)[counted])
+
+    small, blurry = (
+        _try(pipeline, trusted, shrunk, "Small", track, crops),
+        _try(pipeline, trusted, blurred, "Blurred", track, crops),
+    )
+    return replace(
+        result,
+        photos=result.photos if crops else blend,
+        min_size=-limit(small, lambda evidence: -evidence.size, -result.min_size),
+        min_sharpness=-limit(blurry, lambda evidence: -evidence.sharpness, -result.min_sharpness),
+        max_yaw=limit(clean, lambda evidence: np.abs(evidence.yaw), result.max_yaw),
+    )
+
+
+def last_reliable(badness: np.ndarray, right: np.ndarray) -> float:
+    """The badness beyond which answers are right less often than EDGE_ACCURACY, or beyond which few were seen."""
+    order = badness.argsort(kind="stable")[: max(1, len(badness) - FEWEST_FACES // 2)]
+    return round(float(badness[order][(right[order] - EDGE_ACCURACY).cumsum().argmax()]), 3)
+
+
+def confidence_threshold(confidences: np.ndarray, right: np.ndarray) -> float:
+    """The lowest confidence above which answers reach SURE_ACCURACY; 1 if there is none. Never under a half."""
+    order = np.argsort(-confidences, kind="stable")
+    counts = np.arange(1, len(order) + 1)
+    enough = np.flatnonzero((right[order].cumsum() >= SURE_ACCURACY * counts) & (counts >= FEWEST_FACES))
+    return max(0.5, round(float(confidences[order][enough[-1]]), 4)) if len(enough) else 1.0
+
+
+def fit_blend(trial: Trial) -> Blend:
+    """Maximum likelihood. Beside voted labels, single labels are taken to be arbitrary at a rate that is fitted too."""
+    opinions = torch.from_numpy(np.stack([trial.evidence.detector, trial.evidence.reader], axis=2))
+    targets = torch.eye(opinions.shape[1], dtype=torch.float64)[trial.labels]
+    raw = torch.zeros(3, dtype=torch.float64, requires_grad=True)
+    optimiser = torch.optim.LBFGS([raw], max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        noise = raw[2].sigmoid() * torch.from_numpy(~trial.trusted)
+        # A weak prior, so that a few faces that are all right do not make the model certain.
+        value = noisy_cross_entropy(opinions @ raw[:2].exp(), targets, noise) + raw.square().sum() / (4 * len(targets))
+        value.backward()
+        return value
+
+    optimiser.step(loss)
+    detector, reader = (raw[:2].exp() * opinions.any(dim=0).any(dim=0)).tolist()
+    blend = Blend(detector=round(detector, 4), reader=round(reader, 4))
+    probabilities = trial.evidence.probabilities(blend)[trial.trusted]
+    right = probabilities.argmax(axis=1) == trial.labels[trial.trusted]
+    return replace(blend, min_confidence=confidence_threshold(probabilities.max(axis=1), right))
+
+
+def _try(
+    pipeline: Pipeline,
+    portraits: Sequence[Portrait],
+    picture: Callable[[Portrait, float], np.ndarray],
+    title: str,
+    track: Tracker,
+    crops: bool,
+) -> Trial | None:
+    """Run the pipeline on a picture of each portrait, given a number from 0 to 1 for the strength of any damage."""
+    places = np.random.default_rng(0).random(len(portraits))
+
+    def observe(index: int) -> Evidence | None:
+        image = picture(portraits[index], places[index])
+        found, evidence = pipeline.observe_crop(image) if crops else pipeline.observe(image)
+        middle = np.array(image.shape[1::-1]) / 2
+        central = np.flatnonzero(((found.boxes[:, :2] < middle) & (middle < found.boxes[:, 2:])).all(axis=1))
+        return Evidence(*(values[central[:1]] for values in evidence)) if len(central) else None
+
+    seen = [
+        pair for pair in zip(run_all(observe, range(len(portraits)), title, track), portraits, strict=True) if pair[0]
+    ]
+    if not seen:
+        return None
+    evidence = Evidence(*map(np.concatenate, zip(*(evidence for evidence, _ in seen), strict=True)))
+    return Trial(evidence, np.array([face.label for _, face in seen]), np.array([face.voted for _, face in seen]))
+
+
+def _portraits(val: Samples, classes: Sequence[str]) -> list[Portrait]:
+    def framed(image: np.ndarray, centre: np.ndarray, size: float) -> np.ndarray:
+        matrix = view_matrix(centre, PORTRAIT_FACE / size, 0, PORTRAIT_SIDE, PORTRAIT_SIDE)
+        return warp(image, matrix, PORTRAIT_SIDE, PORTRAIT_SIDE, extend_edges=True)
+
+    portraits = []
+    for face in val.faces:
+        if face.label in classes:
+            crop = read_photo(face.pixels)
+            image = framed(crop, np.array(crop.shape[1::-1]) / 2, len(crop) / VOTED_MARGIN)
+            portraits.append(Portrait(image, crop, classes.index(face.label), voted=True))
+    for photo in val.photos:
+        labelled = [(box, label) for box, label in zip(photo.boxes, photo.labels, strict=True) if label in classes]
+        whole = photo.read() if labelled else np.empty(0)
+        for box, label in labelled:
+            crop = read_photo(cut_face(whole, box, 0, PORTRAIT_FACE, VOTED_MARGIN))
+            portraits.append(
+                Portrait(framed(whole, centres(box), float(sizes(box))), crop, classes.index(label), False)
+            )
+    return portraits

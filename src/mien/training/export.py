@@ -1,0 +1,116 @@
+"""Finished runs to a model file."""
+
+from collections.abc import Sequence
+from dataclasses import replace as replace_field
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from mien.datasets.samples import Samples
+from mien.datasets.sources import data_name, read_training_data
+from mien.errors import ModelError, UsageError
+from mien.evaluation import Tracker, evaluate, untracked
+from mien.inference.card import Blend, Calibration, Card, DetectorCard, ReaderCard, Score, Training
+from mien.inference.model import Model
+from mien.inference.pipeline import Pipeline
+from mien.nets.dbmda.net import DetectorNet
+from mien.training.calibration import calibrate, choose_min_score
+from mien.training.graph import detector_graph, reader_graph
+from mien.training.recipes import DetectorRecipe, ReaderRecipe, Recipe, stage_of
+from mien.training.run import Plan, Run
+from mien.training.scenes import LARGEST_FACE_SHARE
+from mien.training.tasks import task_of
+from mien.training.weights import pack, read_checkpoint, unpack_into
+
+
+def export(runs: Sequence[Run], name: str, base: Model | None, track: Tracker = untracked) -> Model:
+    """A calibrated and scored model of the runs' stages. A stage that no run has is kept from `base`."""
+    plans = {stage_of(plan.recipe): (run, plan) for run in runs for plan in [run.plan()]}
+    if len(plans) < len(runs):
+        raise UsageError("give at most one run of a detector and one of a reader")
+    validation = {path: read_training_data([Path(path)])[1] for _, plan in plans.values() for path in plan.data}
+    stages: dict[str, DetectorCard | ReaderCard] = dict(base.card.stages) if base else {}
+    graphs, weights = (dict(base.graphs), dict(base.weights)) if base else ({}, {})
+    for stage, (run, plan) in plans.items():
+        state = read_checkpoint(run.checkpoint)["state_dict"]
+        weights[stage] = pack({key.removeprefix("net."): value for key, value in state.items()})
+        stages[stage] = _stage_card(plan, [validation[path] for path in plan.data])
+        graphs[stage] = graph_of(stages[stage].training, weights[stage])
+
+    labelled = [stages[stage].training.classes for stage in ("reader", "detector") if stage in plans]
+    classes = next(filter(None, [*labelled, base.card.classes if base else ()]), None)
+    if "reader" in stages and stages["reader"].training.classes != classes:
+        del stages["reader"]  # it would answer another question
+    if not classes or all(stage.training.classes != classes for stage in stages.values()):
+        raise UsageError("this detector learnt no expressions, so it needs a reader: add a reader's run, or a --base")
+    detector, reader = stages.get("detector"), stages.get("reader")
+    assert not isinstance(detector, ReaderCard) and not isinstance(reader, DetectorCard)
+    model = Model(Card(name=name, classes=classes, detector=detector, reader=reader), graphs, weights)
+
+    if detector and "detector" in plans:
+        photos = [photo for path in plans["detector"][1].data for photo in validation[path].photos]
+        model = _with(model, detector=replace(detector, min_score=choose_min_score(Pipeline(model), photos, track)))
+    everything = Samples(
+        photos=[photo for samples in validation.values() for photo in samples.photos],
+        faces=[face for samples in validation.values() for face in samples.faces],
+    )
+    inherited = _inherited(model.card, base if reader and "reader" not in plans else None)
+    model = _with(model, calibration=calibrate(Pipeline(model), everything, inherited, track))
+    return _with(model, scores=tuple(_scores(model, validation, track)))
+
+
+def graph_of(training: Training, weights: bytes) -> bytes:
+    """Made from the stored, rounded weights, so that a model file exports again to the same answers."""
+    try:
+        recipe: Recipe = msgspec.convert(training.recipe, Recipe)
+    except msgspec.ValidationError as error:
+        raise ModelError(f"the card's recipe cannot be built: {error}") from error
+    net = task_of(recipe, training.classes).build(pretrained=False)
+    unpack_into(net, weights)
+    return detector_graph(net) if isinstance(net, DetectorNet) else reader_graph(net, recipe.side)
+
+
+def _stage_card(plan: Plan, validation: list[Samples]) -> DetectorCard | ReaderCard:
+    recipe = plan.recipe
+    if isinstance(recipe, DetectorRecipe) and recipe.backbone_weights:
+        recipe = replace(recipe, backbone_weights=Path(recipe.backbone_weights).name)  # cards travel; paths are private
+    training = Training(
+        classes=plan.classes,
+        recipe=msgspec.json.decode(msgspec.json.encode(recipe)),
+        data=tuple(data_name(Path(path)) for path in plan.data),
+        samples=plan.samples,
+        fingerprint=plan.fingerprint,
+        terms=recipe.terms,
+        init=plan.init and Path(plan.init).name,
+    )
+    if isinstance(recipe, ReaderRecipe):
+        return ReaderCard(training=training, side=recipe.side, margin=recipe.margin)
+    landmarks = any(np.isfinite(photo.landmarks).any() for samples in validation for photo in samples.photos)
+    if recipe.view == "photos":
+        return DetectorCard(training=training, landmarks=landmarks, fixed_side=recipe.side, largest_face=recipe.side)
+    return DetectorCard(
+        training=training, landmarks=landmarks, largest_face=round(0.85 * LARGEST_FACE_SHARE * recipe.side)
+    )
+
+
+def _inherited(card: Card, readers_model: Model | None) -> Calibration:
+    """What holds before validation data is seen: a kept reader's own calibration, or else that all is uncertain."""
+    if readers_model:
+        return replace(readers_model.card.calibration, photos=readers_model.card.calibration.crops)
+    blend = Blend(reader=1) if card.reader else Blend(detector=1)
+    return Calibration(photos=blend, crops=blend)
+
+
+def _scores(model: Model, validation: dict[str, Samples], track: Tracker) -> list[Score]:
+    card, scores = model.card, []
+    for path, samples in validation.items():
+        readable = card.reader if samples.faces else card.detector and any(len(photo.boxes) for photo in samples.photos)
+        if readable and set(samples.classes()) <= set(card.classes):
+            scores += evaluate(model, samples, data_name(Path(path)), "val", track=track)
+    return scores
+
+
+def _with(model: Model, **changes: object) -> Model:
+    return replace_field(model, card=replace(model.card, **changes))

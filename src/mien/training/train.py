@@ -1,0 +1,52 @@
+"""Training one stage, from the data to the last checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import filelock
+import torch
+from torch import nn
+
+from mien.datasets.sources import fingerprint, read_training_data
+from mien.errors import ModelError, UsageError
+from mien.inference.model import Model, load_model, shipped_names
+from mien.training.loop import fit
+from mien.training.recipes import Recipe, stage_of
+from mien.training.run import Plan, Run
+from mien.training.tasks import task_of
+from mien.training.weights import unpack_into
+
+
+def train(
+    recipe: Recipe, data: Sequence[Path], run: Run, *, init: str | None = None, device: str = "cpu", workers: int = 0
+) -> None:
+    """Start the run, or go on from its checkpoint."""
+    start = load_model(init) if init else None
+    train_samples, val_samples = read_training_data(data)
+    classes = train_samples.classes()
+    task = task_of(recipe, classes)
+    train_pool, val_pool = task.pool(train_samples), task.pool(val_samples)
+    plan = Plan(
+        recipe=recipe,
+        classes=classes,
+        data=tuple(str(path.absolute()) for path in data),
+        fingerprint=fingerprint(train_samples),
+        samples=len(train_pool),
+        init=init if not init or init in shipped_names() else str(Path(init).absolute()),
+    )
+    torch.manual_seed(recipe.seed)
+    net = task.build(pretrained=recipe.pretrained and not start and not run.checkpoint.exists())
+    if start:
+        _start_from(start, stage_of(recipe), classes, net)
+    run.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(run.folder / ".lock", blocking=False):
+            fit(task, net, train_pool, val_pool, run, plan, device, workers)
+    except filelock.Timeout as error:
+        raise UsageError(f"another mien is training in {run.folder}") from error
+
+
+def _start_from(model: Model, stage: str, classes: tuple[str, ...], net: nn.Module) -> None:
+    if stage not in model.card.stages:
+        raise ModelError(f"the model {model.card.name} has no {stage} to start from")
+    unpack_into(net, model.weights[stage], with_classes=model.card.stages[stage].training.classes == classes)

@@ -1,0 +1,111 @@
+import os
+import shutil
+import sys
+
+import pytest
+from support import read_rows
+
+import mien
+from mien.batch import probe
+from mien.batch.job import Job
+from mien.batch.journal import open_journal
+
+
+def write(analyzer, photos, table, **options):
+    job = Job(analyzer, [str(photos)], **options)
+    job.write(table)
+    return job
+
+
+def interrupt(analyzer, photos, table):
+    def stop(rows):
+        raise KeyboardInterrupt
+
+    job = Job(analyzer, [str(photos)])
+    job.on_photo = stop
+    with pytest.raises(KeyboardInterrupt):
+        job.write(table)
+
+
+def test_an_interrupted_run_keeps_its_rows_and_resumes_to_the_same_table(analyzer, photos, tmp_path):
+    table = tmp_path / "faces.csv"
+    write(analyzer, photos, tmp_path / "whole.csv")
+    interrupt(analyzer, photos, table)
+    assert len(read_rows(table)) == 1
+    with pytest.raises(mien.UsageError, match="--resume"):
+        write(analyzer, photos, table)
+    with pytest.raises(mien.UsageError, match="min_score"):
+        write(mien.Analyzer(min_score=0.3), photos, table, resume=True)
+    write(analyzer, photos, table, resume=True)
+    assert table.read_bytes() == (tmp_path / "whole.csv").read_bytes()
+
+
+def test_resume_reads_only_what_is_new_or_changed(analyzer, photos, tmp_path, monkeypatch):
+    table, read = tmp_path / "faces.csv", []
+    write(analyzer, photos, table)
+    shutil.copy(photos / "a.jpg", photos / "more" / "c.jpg")
+    shutil.copy(photos / "a.jpg", photos / "0.jpg")
+    monkeypatch.setattr(analyzer, "attempt", lambda path, usual=analyzer.attempt: read.append(path) or usual(path))
+    write(analyzer, photos, table, resume=True)
+    assert sorted(read) == [str(photos / "0.jpg"), str(photos / "more" / "c.jpg")]
+    assert [row["status"] for row in read_rows(table)] == ["ok"] * 5
+
+
+def test_resume_does_not_drop_the_rows_of_photos_that_are_gone(analyzer, photos, tmp_path):
+    table = tmp_path / "faces.csv"
+    write(analyzer, photos, table)
+    before = table.read_bytes()
+    (photos / "a.jpg").unlink()
+    with pytest.raises(mien.UsageError, match=r"a\.jpg"):
+        write(analyzer, photos, table, resume=True)
+    assert table.read_bytes() == before
+
+
+@pytest.mark.parametrize(("fault", "word"), [("os._exit(139)", "crashes"), ("time.sleep(30)", "hangs")])
+def test_a_file_that_takes_its_decoder_down_costs_one_row(analyzer, photos, tmp_path, monkeypatch, fault, word):
+    table = tmp_path / "faces.csv"
+    interrupt(analyzer, photos, table)  # b.png and c.jpg are in flight
+    decoder = f"import os, sys, time\nif sys.argv[1].endswith('b.png'): {fault}"
+    monkeypatch.setattr(probe, "_COMMAND", [sys.executable, "-S", "-c", decoder])
+    monkeypatch.setattr(probe, "PATIENCE_S", 2)
+    for _ in range(2):
+        write(analyzer, photos, table, resume=True)
+        rows = read_rows(table)
+        assert [row["status"] for row in rows] == ["ok", "error", "no_face"]
+        assert word in rows[1]["message"]
+
+
+def test_a_second_writer_is_refused(analyzer, photos, tmp_path):
+    for _ in range(2):  # a new journal, then one that exists
+        with open_journal(tmp_path / "faces.csv"), pytest.raises(mien.UsageError, match="another mien"):
+            write(analyzer, photos, tmp_path / "faces.csv", overwrite=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"resume": True}])
+def test_an_earlier_file_is_not_replaced_unasked(analyzer, photos, tmp_path, options):
+    (tmp_path / "faces.csv").write_text("mine")
+    with pytest.raises(mien.UsageError, match="--overwrite"):
+        write(analyzer, photos, tmp_path / "faces.csv", **options)
+    assert (tmp_path / "faces.csv").read_text() == "mine"
+    assert sorted(os.listdir(tmp_path)) == ["faces.csv", "photos"]  # noqa: PTH208
+
+
+def test_annotation_never_replaces_a_photo(analyzer, photos, tmp_path):
+    before = (photos / "a.jpg").read_bytes()
+    with pytest.raises(mien.UsageError, match="in the way"):
+        write(analyzer, photos, tmp_path / "faces.csv", annotate=photos, overwrite=True)
+    assert (photos / "a.jpg").read_bytes() == before
+
+
+def test_inputs_of_one_name_get_a_picture_each(analyzer, photos, tmp_path):
+    shutil.copy(photos / "b.png", photos / "more" / "A.jpg")
+    inputs = [str(photos / "a.jpg"), str(photos / "more"), str(photos / "b.png")]
+    list(Job(analyzer, inputs, annotate=tmp_path / "out").rows())
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["A-2.jpg", "a.jpg", "b.png.jpg", "c.jpg"]
+    with pytest.raises(mien.UsageError, match="--overwrite"):
+        Job(analyzer, inputs, annotate=tmp_path / "out").rows()
+
+
+def test_outputs_inside_the_input_folder_are_not_read_again(analyzer, photos):
+    jobs = [write(analyzer, photos, photos / "faces.csv", annotate=photos / "out", overwrite=True) for _ in range(2)]
+    assert [(job.tally["photos"], job.listing.skipped) for job in jobs] == [(3, 0), (3, 5)]

@@ -1,0 +1,51 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from matplotlib import cbook
+from PIL import Image
+from skimage import data
+from support import SHARED
+
+import mien
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def astronaut():
+    return data.astronaut()
+
+
+@pytest.fixture(scope="session")
+def hopper():
+    return np.asarray(Image.open(cbook.get_sample_data("grace_hopper.jpg")))
+
+
+@pytest.fixture(scope="session")
+def analyzer():
+    return mien.Analyzer()
+
+
+@pytest.fixture
+def photos(tmp_path, astronaut, hopper):
+    """A folder with one face, two faces, and none."""
+    folder = tmp_path / "photos"
+    (folder / "more").mkdir(parents=True)
+    Image.fromarray(astronaut).save(folder / "a.jpg")
+    Image.fromarray(np.hstack([hopper[:512], astronaut])).save(folder / "b.png", compress_level=1)
+    Image.fromarray(data.rocket()).save(folder / "more" / "c.jpg")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_data(tmp_path_factory):
+    if not (SHARED / "data" / "unpack").exists():
+        pytest.skip("needs the research data sets in ../shared/data")
+    folder = tmp_path_factory.mktemp("data")
+    names = ["fer2013", "expw", "wider", "london", "no-people"]
+    subprocess.run([sys.executable, SHARED / "data" / "unpack", folder, *names], check=True)
+    return folder

@@ -1,0 +1,55 @@
+import json
+import zipfile
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from mien import ModelError
+from mien.inference.card import Card
+from mien.inference.model import SHIPPED, load_model, shipped_names
+from mien.training.recipes import Recipe
+from mien.training.run import Plan
+from mien.training.tasks import task_of
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_a_shipped_model_is_small_documented_and_saves_unchanged(name, tmp_path):
+    model, original = load_model(name), (SHIPPED / f"{name}.mien").read_bytes()
+    model.save(tmp_path / "copy.mien")
+    assert (tmp_path / "copy.mien").read_bytes() == original
+    assert len(original) < 25e6
+    assert b"site-packages" not in original
+    assert model.card.scores
+    assert all("Non-commercial" in stage.training.terms for stage in model.card.stages.values())
+
+
+def test_a_missing_damaged_or_later_model_is_named(tmp_path):
+    (tmp_path / "cut.mien").write_bytes((SHIPPED / "default.mien").read_bytes()[:9000])
+    with zipfile.ZipFile(tmp_path / "later.mien", "w") as archive:
+        archive.writestr("card.json", '{"format": 99}')
+    for name, cause in (("none.mien", "one of: default"), ("cut.mien", "damaged"), ("later.mien", "upgrade")):
+        with pytest.raises(ModelError, match=cause):
+            load_model(tmp_path / name)
+
+
+def within(stored, now):
+    if isinstance(stored, dict):
+        return all(key in now and within(value, now[key]) for key, value in stored.items())
+    return stored == now
+
+
+@pytest.mark.parametrize(("name", "kind"), [("card-1.json", Card), ("run-1.json", Plan)])
+def test_format_1_opens_whole(name, kind):
+    text = (STORED / name).read_bytes()
+    assert within(json.loads(text), json.loads(msgspec.json.encode(msgspec.json.decode(text, type=kind))))
+
+
+def test_weights_of_format_1_fit_the_networks_that_their_card_builds():
+    card = msgspec.json.decode((STORED / "card-1.json").read_bytes(), type=Card)
+    for name, shapes in json.loads((STORED / "weights-1.json").read_text()).items():
+        training = card.stages[name].training
+        net = task_of(msgspec.convert(training.recipe, Recipe), training.classes).build(pretrained=False)
+        assert {key: list(value.shape) for key, value in net.state_dict().items()} == shapes

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import encoded, made_up_faces
+
+from mien.media.listing import list_sources
+from mien.outputs.annotation import save_annotated
+
+PIXELS = np.zeros((8, 8, 3), np.uint8)
+
+
+def names(listing):
+    return [source.name.as_posix() for source in listing.sources]
+
+
+def test_a_folder_gives_its_photos_in_order_and_counts_the_rest(tmp_path):
+    photo = encoded(PIXELS, "PNG")
+    files = {
+        "b.JPG": photo,
+        "a/z.png": photo,
+        "no suffix": photo,
+        "empty.jpg": b"",
+        "._b.JPG": b"x",
+        ".git/c.png": photo,
+    }
+    files |= {"notes.csv": b"BMI,age\n20,30\n" * 9, "raw.NEF": encoded(PIXELS, "TIFF")}
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    save_annotated(tmp_path / "a" / "ours.jpg", PIXELS, made_up_faces([]))
+    listing = list_sources([str(tmp_path)])
+    assert names(listing) == ["a/z.png", "b.JPG", "empty.jpg", "no suffix"]
+    assert listing.skipped == 5
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
+def test_loops_and_pipes_do_not_stall_the_search(tmp_path):
+    (tmp_path / "a.jpg").touch()
+    (tmp_path / "again").symlink_to(tmp_path)
+    (tmp_path / "broken.jpg").symlink_to("broken.jpg")
+    os.mkfifo(tmp_path / "pipe.jpg")
+    assert names(list_sources([str(tmp_path)])) == ["a.jpg", "broken.jpg"]
+
+
+def test_named_files_stay_as_given_and_are_listed_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(".hidden.jpg").touch()
+    listing = list_sources(["./.hidden.jpg", "missing.txt", "missing.txt"])
+    assert [source.path for source in listing.sources] == ["./.hidden.jpg", "missing.txt"]

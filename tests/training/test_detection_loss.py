@@ -1,0 +1,79 @@
+import math
+
+import pytest
+import torch
+from torch.nn import functional
+from torchvision.ops import box_iou
+
+from mien.nets.dbmda.head import cell_grid, decode
+from mien.training.detection_loss import NO_CLASS, Truth, assign, detection_losses
+
+GRID = torch.cat([cell_grid(torch.zeros(1, 1, 64 // stride, 64 // stride), stride) for stride in (8, 16, 32)], dim=1)
+
+
+def random_case(seed, faces=4):
+    torch.manual_seed(seed)
+    raw = torch.randn(1, 18, GRID.shape[1]) * 0.5
+    raw[:, 2:4] += 0.7
+    corners = torch.rand(faces, 2) * 30
+    boxes = torch.cat([corners, corners + 12 + torch.rand(faces, 2) * 22], dim=1)
+    return decode(raw, GRID), Truth(boxes, torch.randint(-1, 3, (faces,)), torch.rand(faces, 5, 2), torch.zeros(0, 4))
+
+
+def plain_simota(cells, truth):
+    overlaps, claims = box_iou(truth.boxes, cells.boxes[0]), {}
+    near = [
+        [at for at, (x, y, stride) in enumerate(cells.grid) if max(abs(x - cx), abs(y - cy)) < 1.5 * stride]
+        for cx, cy in (truth.boxes[:, :2] + truth.boxes[:, 2:]) / 2
+    ]
+    for face, label in enumerate(truth.classes):
+        costs = []
+        for at in near[face]:
+            objectness = cells.objectness[0, at].sigmoid()
+            joint = (cells.classes[0, at].sigmoid() * objectness).sqrt()
+            cost = functional.binary_cross_entropy(joint, torch.eye(3)[label], reduction="sum")
+            cost = -objectness.sqrt().log() if label == NO_CLASS else cost
+            costs.append((float(cost) - 3 * math.log(overlaps[face, at] + 1e-8), at))
+        best = sorted((overlaps[face, at] for at in set().union(*near)), reverse=True)[:10]
+        for cost, at in sorted(costs)[: max(1, int(sum(best)))]:
+            claims[at] = min(claims.get(at, (math.inf,)), (cost, face))
+    return {at: face for at, (_, face) in claims.items()}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_assignment_equals_a_plain_loop(seed):
+    cells, truth = random_case(seed)
+    positive, face = assign(cells, 0, truth)
+    assert dict(zip(positive.tolist(), face.tolist(), strict=True)) == plain_simota(cells, truth)
+
+
+def test_losses_equal_their_formulas():
+    cells, truth = random_case(1)
+    pairs, expected = plain_simota(cells, truth), dict.fromkeys(["box", "objectness", "class"], 0)
+    for at, chance in enumerate(cells.objectness[0].sigmoid()):
+        expected["objectness"] -= math.log(chance if at in pairs else 1 - chance)
+    for at, face in pairs.items():
+        overlap = box_iou(truth.boxes, cells.boxes[0])[face, at]
+        expected["box"] += 5 * (1 - overlap**2)
+        if truth.classes[face] != NO_CLASS:
+            target = torch.eye(3)[truth.classes[face]] * overlap
+            expected["class"] += functional.binary_cross_entropy(
+                cells.classes[0, at].sigmoid(), target, reduction="sum"
+            )
+    losses = detection_losses(cells, [truth])
+    assert {name: float(losses[name]) for name in expected} == pytest.approx(
+        {name: float(total) / len(pairs) for name, total in expected.items()}, rel=1e-4
+    )
+
+
+def test_what_is_not_labelled_costs_nothing():
+    cells, truth = random_case(0)
+    bare = truth._replace(classes=torch.full((4,), NO_CLASS), landmarks=torch.full((4, 5, 2), torch.nan))
+    losses = detection_losses(cells, [bare])
+    assert losses["class"] == losses["landmarks"] == 0 < losses["box"]
+
+
+def test_an_empty_picture_is_background_except_where_ignored():
+    cells, truth = random_case(0, faces=0)
+    assert detection_losses(cells, [truth])["objectness"] > 10
+    assert sum(detection_losses(cells, [truth._replace(ignored=torch.tensor([[0.0, 0, 64, 64]]))]).values()) == 0

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+import torch
+
+from mien.inference.model import load_model, shipped_names
+from mien.inference.runtime import Graph
+from mien.nets.dbmda.net import DetectorNet
+from mien.training.export import graph_of
+from mien.training.graph import detector_graph
+from mien.training.recipes import RECIPES
+
+
+@torch.no_grad()
+def test_the_papers_network_agrees_with_its_graph_at_any_size(astronaut):
+    torch.manual_seed(0)
+    net = DetectorNet(RECIPES["db-mda-s"].net, 7)
+    torch.optim.swa_utils.update_bn([torch.randint(256, (4, 128, 128, 3), dtype=torch.uint8)], net)
+    graph = Graph(detector_graph(net), 2, "cpu")
+    for height, width in ((320, 320), (64, 160)):
+        pixels = astronaut[None, :height, :width].copy()
+        boxes, scores, _, logits = graph(pixels)
+        cells = net(torch.from_numpy(pixels))
+        np.testing.assert_allclose(boxes.T, cells.boxes[0], atol=0.05, rtol=1e-3)
+        np.testing.assert_allclose(scores, cells.objectness[0].sigmoid(), atol=1e-4)
+        np.testing.assert_allclose(logits.T, cells.classes[0], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("stage", ["detector", "reader"])
+def test_a_shipped_model_exports_again_to_the_same_answers(name, stage, astronaut):
+    model = load_model(name)
+    pixels = astronaut[None, :288].copy() if stage == "detector" else astronaut[None, 72:168:2, 176:272:2, 1].copy()
+    again = graph_of(model.card.stages[stage].training, model.weights[stage])  # which holds it to PyTorch
+    for shipped, rebuilt in zip(
+        Graph(model.graphs[stage], 1, "cpu")(pixels), Graph(again, 1, "cpu")(pixels), strict=True
+    ):
+        np.testing.assert_allclose(rebuilt, shipped, atol=1e-3, rtol=1e-4)
