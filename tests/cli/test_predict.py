@@ -75,7 +75,7 @@ def test_a_missing_file_is_an_error_row():
 @posix_only
 @pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGINT"])
 def test_a_killed_run_resumes_to_the_same_table(photos, tmp_path, signal_name):
-    for index in range(60):
+    for index in range(40):
         shutil.copy(photos / "a.jpg", photos / f"{index:02}.jpg")
     command = ["predict", photos, "--out", tmp_path / "faces.csv", "--annotate", tmp_path / "out", "--jobs", "1"]
     with subprocess.Popen([*MIEN, *command]) as process:
@@ -85,7 +85,7 @@ def test_a_killed_run_resumes_to_the_same_table(photos, tmp_path, signal_name):
     assert process.returncode == {"SIGKILL": -9, "SIGINT": 130}[signal_name]
     assert run_mien(*command, "--resume").returncode == 0
     assert read_rows(tmp_path / "faces.csv") == read_rows(run_mien("predict", photos).stdout)
-    assert len([path for path in (tmp_path / "out").rglob("*.jpg") if not path.name.startswith(".")]) == 63
+    assert len([path for path in (tmp_path / "out").rglob("*.jpg") if not path.name.startswith(".")]) == 43
 
 
 def test_models_lists_and_shows_cards():

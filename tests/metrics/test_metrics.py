@@ -18,7 +18,9 @@ def test_classifier_scores_equal_scikit_learns_and_torchmetrics():
     right = answers == labels
     assert mean_recall(right, labels, units).measure(once) == pytest.approx(balanced_accuracy_score(labels, answers))
     theirs = multiclass_calibration_error(torch.tensor(probabilities), torch.tensor(labels), 4)
-    assert calibration_error(right, probabilities.max(axis=1), units).measure(once) == pytest.approx(theirs, abs=1e-5)
+    assert calibration_error(right, probabilities.max(axis=1), units).measure(once) == pytest.approx(
+        float(theirs), abs=1e-5
+    )
 
 
 def test_an_interval_is_binomial_and_copies_within_a_unit_do_not_narrow_it():

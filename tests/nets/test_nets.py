@@ -66,11 +66,16 @@ def test_a_switch_removes_its_block_and_no_other(switch):
 def test_a_detectors_result_does_not_depend_on_its_batch(name):
     torch.manual_seed(0)
     net, images = DetectorNet(DETECTORS[name].net, 7), noise(3, 64, 96, 3)
-    torch.optim.swa_utils.update_bn([images], net)  # or a new network's outputs hardly depend on its input
+    torch.optim.swa_utils.update_bn(
+        [noise(12, 128, 128, 3)], net
+    )  # or a new network's outputs hardly depend on its input
     together, alone = net.eval()(images), net(images[1:2])
     assert not torch.allclose(together.classes[0], together.classes[1], atol=1e-3)
-    for batched, single in zip(together[:4], alone[:4], strict=True):
-        torch.testing.assert_close(batched[1:2], single, atol=1e-4, rtol=1e-4)
+    among_others = net(torch.cat([noise(1, 64, 96, 3), images[1:2], noise(1, 64, 96, 3)]))
+    for batched, other, single in zip(together[:4], among_others[:4], alone[:4], strict=True):
+        torch.testing.assert_close(batched[1], other[1], atol=1e-6, rtol=1e-6)
+        # Another batch size picks other kernels, whose rounding differs in proportion to the outputs' range.
+        torch.testing.assert_close(batched[1], single[0], atol=1e-4 * float(single.abs().max()), rtol=0)
 
 
 @torch.no_grad()

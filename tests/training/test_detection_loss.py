@@ -43,8 +43,17 @@ def plain_simota(cells, truth):
 @pytest.mark.parametrize("seed", range(8))
 def test_assignment_equals_a_plain_loop(seed):
     cells, truth = random_case(seed)
-    positive, face = assign(cells, 0, truth)
+    positive, face, _ = assign(cells, 0, truth, banded=False)
     assert dict(zip(positive.tolist(), face.tolist(), strict=True)) == plain_simota(cells, truth)
+
+
+@pytest.mark.parametrize(("size", "strides"), [(9, {8}), (30, {8}), (60, {16}), (120, {32})])
+def test_banded_a_face_goes_to_the_level_of_its_size(size, strides):
+    cells, truth = random_case(0, faces=1)
+    positive, _, _ = assign(
+        cells, 0, truth._replace(boxes=30 + torch.tensor([[-0.5, -0.5, 0.5, 0.5]]) * size), banded=True
+    )
+    assert set(cells.grid[positive, 2].tolist()) == strides
 
 
 def test_losses_equal_their_formulas():

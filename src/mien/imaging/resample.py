@@ -10,10 +10,14 @@ PAD_GREY = 114
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     """Halve, then interpolate the rest: as smooth as area averaging, and several times faster."""
-    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
-        # OpenCV's fast path needs an exact half; an odd side costs one slower, but still aligned, step.
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+    across, down = width / image.shape[1], height / image.shape[0]
+    while max(across, down) <= 0.5:
+        # OpenCV's fast path needs an exact half.
+        if image.shape[0] % 2 or image.shape[1] % 2:
+            image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        across, down = 2 * across, 2 * down
+    return cv2.resize(image, None, fx=across, fy=down, interpolation=cv2.INTER_LINEAR)[:height, :width]
 
 
 def pad_to_multiple(image: np.ndarray, multiple: int) -> np.ndarray:
@@ -35,7 +39,7 @@ def view_matrix(centre: np.ndarray, scale: float, degrees: float, width: int, he
 def warp(image: np.ndarray, matrix: np.ndarray, width: int, height: int, *, extend_edges: bool) -> np.ndarray:
     """Render the view that `view_matrix` describes. Beyond the picture lies grey, or its edge pixels."""
     scale = math.hypot(matrix[0, 0], matrix[0, 1])
-    back = cv2.invertAffineTransform(matrix)
+    back: np.ndarray = cv2.invertAffineTransform(matrix)
     corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ back.T
     size, spare = np.array(image.shape[1::-1]), 2 * max(1, 1 / scale)
     low = np.clip(corners.min(axis=0) - spare, 0, size - 1).astype(int)

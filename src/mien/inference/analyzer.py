@@ -3,6 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from typing import Any
+
+import numpy as np
 
 from mien.errors import InputError, UsageError
 from mien.faces import Faces
@@ -94,8 +97,9 @@ class Analyzer:
 
 
 def _photos(inputs: Photo | Iterable[Photo]) -> Iterator[Photo]:
-    is_one = not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | bytearray | memoryview)
-    for photo in [inputs] if is_one or hasattr(inputs, "shape") else inputs:  # type: ignore[union-attr]
+    is_one = not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | bytearray | memoryview | np.ndarray)
+    photos: Any = [inputs] if is_one else inputs
+    for photo in photos:
         if isinstance(photo, str | os.PathLike):
             yield from (source.path for source in list_sources([os.fspath(photo)]).sources)
         else:

@@ -14,7 +14,7 @@ def match_by_centre(boxes: np.ndarray, truths: np.ndarray) -> np.ndarray:
 
     def holds(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
         points = centres(inner)
-        return ((outer[:, None, :2] <= points) & (points <= outer[:, None, 2:])).all(axis=2)
+        return np.all((outer[:, None, :2] <= points) & (points <= outer[:, None, 2:]), axis=2)
 
     pairs = np.argwhere(holds(boxes, truths) & holds(truths, boxes).T)
     distances = np.linalg.norm(centres(boxes)[pairs[:, 0]] - centres(truths)[pairs[:, 1]], axis=1)

@@ -71,6 +71,7 @@ def _vary(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
     elif damage < 0.24:
         crop = degrade.add_noise(crop, random.uniform(2, 10), random)
     if random.random() < 0.25:
-        (left, top), (width, height) = random.integers(0, side * 0.85, 2), random.integers(side // 8, side * 0.4, 2)
+        left, top = random.integers(0, int(side * 0.85), 2)
+        width, height = random.integers(side // 8, int(side * 0.4), 2)
         crop[top : top + height, left : left + width] = random.integers(256)
     return degrade.relight(crop, math.exp(random.normal(0, 0.25)), math.exp(random.normal(-0.05, 0.15)), 0)

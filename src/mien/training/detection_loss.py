@@ -11,6 +11,10 @@ from mien.nets.dbmda.head import Cells
 NO_CLASS = -1
 CENTRE_RADIUS = 1.5  # in strides
 BEST_IOUS = 10
+# Plain SimOTA lets all levels compete for a face, so objectness comes to mean "this cell wins" as much as "this is a
+# face". Banded, a level serves only faces of so many strides, and a losing cell with a good box is not punished.
+BAND = (2.25, 5.5)
+GOOD_BOX_IOU = 0.65
 
 
 class Truth(NamedTuple):
@@ -33,14 +37,22 @@ def _area(sides: Tensor) -> Tensor:
     return sides[..., 0] * sides[..., 1]
 
 
+def _sizes(boxes: Tensor) -> Tensor:
+    return _area(boxes[:, 2:] - boxes[:, :2]).sqrt()
+
+
 @torch.no_grad()
-def assign(cells: Cells, picture: int, truth: Truth) -> tuple[Tensor, Tensor]:
-    """SimOTA: the positive cells of one picture, and the face that each is to predict."""
+def assign(cells: Cells, picture: int, truth: Truth, *, banded: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """SimOTA: the positive cells of one picture, the face that each is to predict, and the cells to spare."""
+    strides = cells.grid[:, 2]
     centres = (truth.boxes[:, :2] + truth.boxes[:, 2:]) / 2
-    near = (centres[:, None] - cells.grid[:, :2]).abs().amax(dim=2) < CENTRE_RADIUS * cells.grid[:, 2]
+    near = (centres[:, None] - cells.grid[:, :2]).abs().amax(dim=2) < CENTRE_RADIUS * strides
+    if banded:
+        spans = _sizes(truth.boxes)[:, None] / strides
+        near &= ((spans >= BAND[0]) | (strides == strides.min())) & ((spans <= BAND[1]) | (strides == strides.max()))
     candidates = near.any(dim=0).nonzero()[:, 0]
     if not len(candidates):
-        return candidates, candidates
+        return candidates, candidates, candidates
     overlaps = iou(truth.boxes[:, None], cells.boxes[picture, candidates])
 
     objectness = cells.objectness[picture, candidates].sigmoid()
@@ -55,16 +67,17 @@ def assign(cells: Cells, picture: int, truth: Truth) -> tuple[Tensor, Tensor]:
     cheapest = cost.topk(best, dim=1, largest=False)
     claims = cheapest.values.masked_fill(torch.arange(best, device=cost.device) >= wanted, torch.inf)
     price, face = torch.full_like(cost, torch.inf).scatter(1, cheapest.indices, claims).min(dim=0)
-    return candidates[price.isfinite()], face[price.isfinite()]
+    spared = candidates[(overlaps.amax(dim=0) > GOOD_BOX_IOU) & banded]
+    return candidates[price.isfinite()], face[price.isfinite()], spared
 
 
-def detection_losses(cells: Cells, truths: list[Truth]) -> dict[str, Tensor]:
+def detection_losses(cells: Cells, truths: list[Truth], *, banded: bool = False) -> dict[str, Tensor]:
     """Each loss summed over the batch and divided by the number of positive cells."""
     is_face, counts = torch.zeros_like(cells.objectness), torch.ones_like(cells.objectness)
     places, matched = [], []
     for picture, truth in enumerate(truths):
-        positive, face = assign(cells, picture, truth)
-        counts[picture, _covered(cells.grid, truth.ignored)] = 0
+        positive, face, spared = assign(cells, picture, truth, banded=banded)
+        counts[picture, _covered(cells.grid, truth.ignored)] = counts[picture, spared] = 0
         counts[picture, positive] = is_face[picture, positive] = 1
         places.append(positive + picture * len(cells.grid))
         matched.append((truth.boxes[face], truth.classes[face], truth.landmarks[face]))
@@ -74,8 +87,7 @@ def detection_losses(cells: Cells, truths: list[Truth]) -> dict[str, Tensor]:
     overlaps = iou(cells.boxes[at], boxes)
     labelled = classes != NO_CLASS
     class_targets = functional.one_hot(classes[labelled], cells.classes.shape[2]) * overlaps.detach()[labelled, None]
-    sizes = _area(boxes[:, 2:] - boxes[:, :2]).sqrt()[:, None, None]
-    landmark_errors = (cells.landmarks[at] - landmarks.nan_to_num()).abs() / sizes
+    landmark_errors = (cells.landmarks[at] - landmarks.nan_to_num()).abs() / _sizes(boxes)[:, None, None]
     cross_entropy = functional.binary_cross_entropy_with_logits
     sums = {
         "box": 5 * (1 - overlaps.square()).sum(),

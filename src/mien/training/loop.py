@@ -116,7 +116,7 @@ def fit(task: Task, net: nn.Module, train: Pool, val: Pool, run: Run, plan: Plan
 
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    net = net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    net = net.to(memory_format=torch.channels_last)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on a set-up that users do not control
         lightning.Trainer(

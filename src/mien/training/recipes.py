@@ -39,6 +39,7 @@ class DetectorRecipe(Schedule, frozen=True, kw_only=True, tag="detector"):
     backbone_weights: str | None = None  # a YOLOX-s checkpoint, for CSPDarknet
     view: Literal["faces", "photos"] = "photos"  # mosaics of faces at chosen sizes, or whole photos
     side: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 320
+    banded: bool = False  # each level serves its own face sizes; see detection_loss.py
     class_weight: Weight = 1.0
     landmark_weight: Weight = 2.0
 
@@ -68,7 +69,15 @@ _NARROW = DetectorShape(
 )
 RECIPES: dict[str, Recipe] = {
     "db-mda-n": DetectorRecipe(
-        net=_NARROW, view="faces", side=192, epochs=32, epoch_samples=8192, batch=32, rate=2e-3, class_weight=0.3
+        net=_NARROW,
+        view="faces",
+        side=192,
+        epochs=32,
+        epoch_samples=8192,
+        batch=32,
+        rate=2e-3,
+        class_weight=0.3,
+        banded=True,
     ),
     "db-mda-s": _PAPER,
     "yolox-s": replace(_PAPER, net=DetectorShape(fused=())),

@@ -48,9 +48,10 @@ class Scenes:
         elif random.random() < 0.4:
             tiles, face_sizes = [(0, 0, side, side)], (18, LARGEST_FACE_SHARE * side)
         else:
-            x, y = random.integers(side * 0.3, side * 0.7, 2)
+            x, y = random.integers(int(side * 0.3), int(side * 0.7), 2)
             tiles, face_sizes = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)], (10, 56)
-        scene, parts = np.empty((side, side, 3), np.uint8), []
+        scene: np.ndarray = np.empty((side, side, 3), np.uint8)
+        parts: list[Labels] = []
         for left, top, right, bottom in tiles:
             index = int(self.cumulative_shares.searchsorted(random.random() if parts else place))
             pixels, labels = self._tile(index, right - left, bottom - top, face_sizes, random)

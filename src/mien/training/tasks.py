@@ -58,7 +58,7 @@ class DetectorTask:
 
     def measure(self, net: nn.Module, batch: Any) -> dict[str, Tensor]:
         scenes, truths = batch
-        parts = detection_losses(net(scenes), truths)
+        parts = detection_losses(net(scenes), truths, banded=self.recipe.banded)
         extra = self.recipe.class_weight * parts["class"] + self.recipe.landmark_weight * parts["landmarks"]
         return {"loss": parts["box"] + parts["objectness"] + extra, **parts}
 

@@ -1,0 +1,83 @@
+"""Run mien beside its peers, print the tables, and exit with 1 if a target is missed."""
+
+import argparse
+import operator
+import sys
+from pathlib import Path
+
+from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
+from benchmarks.contenders import Mien, Peer, without_reader
+from benchmarks.speed import install_sizes, measure_speed, memory_growth
+
+PEERS = ["face-api", "face-api-fast", "human-fast", "fer"]
+AT_LEAST, AT_MOST = ("at least", operator.ge), ("at most", operator.le)
+TARGETS = {
+    "FER+ accuracy": (AT_LEAST, 89),
+    "ExpW right": (AT_LEAST, 38),
+    "WIDER found": (AT_LEAST, 78),
+    "WIDER precision": (AT_LEAST, 90),
+    "WIDER iou": (AT_LEAST, 73),
+    "London accuracy": (AT_LEAST, 78),
+    "no-people boxes": (AT_MOST, 4),
+    "photo, times the fastest peer": (AT_LEAST, 3),
+    "in a folder, times the fastest peer": (AT_LEAST, 4),
+    "start to result, times the fastest peer": (AT_LEAST, 2),
+    "peak memory, 3,000 photos over 600": (AT_MOST, 1.1),
+    "wheel, MB": (AT_MOST, 80),
+    "base install, MB": (AT_MOST, 650),
+}
+
+
+def print_table(rows: dict[str, dict], digits: int = 1) -> None:
+    def cell(value: object) -> str:
+        return "" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else str(value)
+
+    columns = list(next(iter(rows.values())))
+    lines = [["", *columns], ["---"] * (len(columns) + 1)]
+    lines += [[name, *(cell(row[column]) for column in columns)] for name, row in rows.items()]
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the unpacked data sets")
+    parser.add_argument("--shared", type=Path, required=True, help="the folder with score, peers/ and data/")
+    parser.add_argument("--peers", type=Path, required=True, help="where the peers are installed")
+    parser.add_argument("--peer", action="append", help=f"a peer to run; by default {', '.join(PEERS)}")
+    parser.add_argument("--model", default="default")
+    parser.add_argument("--only", choices=["accuracy", "speed"])
+    options = parser.parse_args()
+    data, shared, work = options.data, options.shared, options.data / "benchmark"
+    work.mkdir(exist_ok=True)
+    ours = Mien("mien", options.model)
+    peers = [Peer(name, shared / "peers" / "run", options.peers) for name in options.peer or PEERS]
+    contenders, measured = [ours, without_reader(options.model, work / "alone.mien"), *peers], {}
+
+    if options.only != "speed":
+        write_ferplus_crops(data, shared, work / "ferplus")
+        accuracy = {each.name: measure_accuracy(each, data, shared, work) for each in contenders}
+        print_table(accuracy)
+        measured |= accuracy[ours.name]
+    if options.only != "accuracy":
+        speed = {each.name: measure_speed(each, data / "photos", work) for each in contenders}
+        print_table(speed)
+        for column, value in speed[ours.name].items():
+            fastest = min(speed[peer.name][column] for peer in peers)
+            measured[column.replace(", ms", ", times the fastest peer")] = fastest / value
+        measured["peak memory, 3,000 photos over 600"] = memory_growth(ours, data / "photos", work)
+        measured["wheel, MB"], measured["base install, MB"] = install_sizes()
+
+    verdicts = {}
+    for name, value in measured.items():
+        (wording, meets), target = TARGETS[name]
+        verdicts[name] = {
+            "target": f"{wording} {target}",
+            "mien": value,
+            "met": "yes" if meets(value, target) else "NO",
+        }
+    print_table(verdicts, digits=2)
+    return any(verdict["met"] == "NO" for verdict in verdicts.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,73 @@
+"""Time, memory and size. Run on an idle machine, and compare only within one run."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import mien
+from benchmarks.contenders import Contender, Mien, Peer, read_lines, run
+
+REPEATS = 3
+COPIES = 10
+
+
+def measure_speed(contender: Contender, photos: Path, work: Path) -> dict[str, float]:
+    """Milliseconds, each the median of several runs."""
+    paths, out = sorted(photos.iterdir()), work / f"timing{contender.suffix}"
+    start_up = _median_ms(lambda: run(contender.command(paths[0], out)))
+    if isinstance(contender, Peer):
+        means = []
+        for _ in range(REPEATS):
+            run(contender.command(photos, out))
+            means.append(statistics.mean(photo["ms"] for photo in read_lines(out)))
+        one = in_folder = statistics.median(means)  # peers take a folder one photo at a time
+    else:
+        analyze = mien.analyze if contender.model == "default" else mien.Analyzer(contender.model)
+        analyze(paths[0])
+        one = _median_ms(lambda: [analyze(path) for path in paths]) / len(paths)
+        folder = _copies(photos, work, COPIES)
+        in_folder = (_median_ms(lambda: run(contender.command(folder, out))) - start_up) / (COPIES * len(paths) - 1)
+    return {"photo, ms": one, "in a folder, ms": in_folder, "start to result, ms": start_up}
+
+
+def memory_growth(contender: Mien, photos: Path, work: Path) -> float:
+    """Peak memory on five times as many photos, as a ratio."""
+
+    def peak(copies: int) -> int:
+        command = contender.command(_copies(photos, work, copies), work / "memory.csv")
+        return os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)[2].ru_maxrss
+
+    return peak(5 * COPIES) / peak(COPIES)
+
+
+def install_sizes() -> tuple[float, float]:
+    """Megabytes of the wheel, and of a new environment with only it installed."""
+    with tempfile.TemporaryDirectory() as scratch:
+        environment, pip = Path(scratch, "venv"), Path(scratch, "venv", "bin", "pip")
+        run([sys.executable, "-m", "venv", environment])
+        run([pip, "wheel", "--no-deps", "--wheel-dir", scratch, Path(__file__).parents[1]])
+        wheel = next(Path(scratch).glob("*.whl"))
+        run([pip, "install", wheel])
+        return wheel.stat().st_size / 1e6, sum(path.lstat().st_size for path in environment.rglob("*")) / 1e6
+
+
+def _copies(photos: Path, work: Path, count: int) -> Path:
+    for copy in range(count):
+        if not (folder := work / f"photos-x{count}" / str(copy)).exists():
+            shutil.copytree(photos, folder)
+    return folder.parent
+
+
+def _median_ms(action: Callable[[], object]) -> float:
+    times = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        action()
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times)
