@@ -1,8 +1,27 @@
 """Find faces and read their expressions."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from mien.errors import InputError, MienError, ModelError, UsageError
-from mien.faces import Faces
-from mien.inference.analyzer import Analyzer, analyze
-from mien.media.frame import Frame
+
+if TYPE_CHECKING:
+    from mien.faces import Faces
+    from mien.inference.analyzer import Analyzer, analyze
+    from mien.media.frame import Frame
 
 __all__ = ["Analyzer", "Faces", "Frame", "InputError", "MienError", "ModelError", "UsageError", "analyze"]
+
+# Imported on first use, so that the command can load a model while it imports the rest.
+_HOMES = {"Analyzer": "inference.analyzer", "analyze": "inference.analyzer", "Faces": "faces", "Frame": "media.frame"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mien' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"mien.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

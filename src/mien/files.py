@@ -1,6 +1,6 @@
 """Writing a file so that a crash never leaves half of it."""
 
-import secrets
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which becomes `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".mien-{secrets.token_hex(6)}{path.suffix}")
+    draft = path.with_name(f".mien-{os.urandom(6).hex()}{path.suffix}")
     try:
         yield draft
         draft.replace(path)

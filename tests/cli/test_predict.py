@@ -95,7 +95,7 @@ def test_models_lists_and_shows_cards():
 
 
 def test_a_missing_extra_gets_its_install_command():
-    program = "import sys; sys.modules['torch'] = None; from mien.cli.app import main; main()"
+    program = "import sys; sys.modules['torch'] = None; from mien.__main__ import main; main()"
     result = subprocess.run([MIEN[0], "-c", program, "export", "run"], capture_output=True, text=True)
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
     assert "pip install '.[train]'" in result.stderr

@@ -7,6 +7,7 @@ from support import write_coco, write_ferplus
 from mien import InputError
 from mien.datasets.coco import read_coco
 from mien.datasets.ferplus import read_ferplus
+from mien.datasets.samples import class_name
 from mien.datasets.sources import fingerprint, read_split, read_training_data
 
 ROWS = [
@@ -30,7 +31,7 @@ def edit(path, change):
         str.upper,
         lambda text: "\ufeff" + text.replace(",", ";").replace("\n", "\r\n;;\r\n"),
         lambda text: "My votes\n\n" + text.replace(",", " , ").replace("happiness", "Happy"),
-        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", "\t").replace("\t3\t7", "\t3E+0\t7.0"),
     ],
 )
 def test_ferplus_reads_the_same_as_people_save_it(tmp_path, change):
@@ -92,6 +93,10 @@ def test_a_bad_coco_entry_is_named(tmp_path, old, new, cause):
     edit(path, lambda text: text.replace(old, new))
     with pytest.raises(InputError, match=cause):
         [photo.read() for photo in read_coco(path)]
+
+
+def test_a_class_has_one_name_however_its_accents_are_encoded():
+    assert class_name("Me\u0301pris") == class_name("m\u00e9pris ") == "m\u00e9pris"
 
 
 def test_a_tenth_is_held_out_wherever_the_data_lies(tmp_path):

@@ -122,6 +122,14 @@ assert len(mien.analyze(sys.argv[1])) == 1 and "torch" not in sys.modules
     assert subprocess.run([sys.executable, "-c", program, photos / "a.jpg"]).returncode == 0
 
 
+def test_onnx_runtime_keeps_no_telemetry(photos, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    program = "import sys, mien; mien.analyze(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", program, photos / "a.jpg"], env={"HOME": str(home)}, check=True)
+    assert list(home.iterdir()) == []
+
+
 def test_faces_index_across_all_fields_and_check_their_shapes():
     faces = made_up_faces([[0, 0, 1, 1], [2, 2, 3, 3]], doubts=["", "blurred"])
     assert faces[faces.uncertain].boxes.tolist() == faces[-1].boxes.tolist() == [[2, 2, 3, 3]]

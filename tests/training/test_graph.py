@@ -15,6 +15,9 @@ def test_the_papers_network_agrees_with_its_graph_at_any_size(astronaut):
     torch.manual_seed(0)
     net = DetectorNet(RECIPES["db-mda-s"].net, 7)
     torch.optim.swa_utils.update_bn([torch.randint(256, (4, 128, 128, 3), dtype=torch.uint8)], net)
+    for layer in net.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.running_var *= 1.2  # an untrained network amplifies rounding without this damping
     graph = Graph(detector_graph(net), 2, "cpu")
     for height, width in ((320, 320), (64, 160)):
         pixels = astronaut[None, :height, :width].copy()

@@ -17,7 +17,7 @@ from mien.training.train import train
 from mien.training.weights import read_checkpoint
 
 QUICK = ["pretrained=false", "epochs=3", "epoch_samples=8", "batch=4"]
-RECIPES = {"reader": [*QUICK, "net.depths=[1,1,1,1]"], "db-mda-n": [*QUICK, "side=64"]}
+RECIPES = {"reader": [*QUICK, "net.depths=[2,2,1,1]"], "db-mda-n": [*QUICK, "side=64"]}
 READER = load_recipe("reader", RECIPES["reader"])
 
 
@@ -83,7 +83,7 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
 
 
 def test_a_reader_learns_a_users_own_classes_and_keeps_the_shipped_detector(coco, tmp_path, astronaut):
-    settings = [f"--set={setting}" for setting in ("epochs=2", "epoch_samples=240", "batch=8", "label_noise=0")]
+    settings = [f"--set={setting}" for setting in ("epochs=2", "epoch_samples=240", "batch=8")]
     result = run_mien("train", "reader", "--data", coco, "--out", tmp_path / "bars", "--init", "default", *settings)
     assert result.returncode == 0, result.stderr
     model = tmp_path / "bars" / "model.mien"
@@ -94,6 +94,7 @@ def test_a_reader_learns_a_users_own_classes_and_keeps_the_shipped_detector(coco
     for shade, name in ((5, "dark"), (250, "light")):
         crop = np.pad(np.full((40, 30), shade, np.uint8), ((0, 0), (5, 5)), constant_values=115)
         assert mien.Analyzer(model, crops=True)(crop).expressions == [name]
+    assert "Non-commercial" in mien.Analyzer(model).model.card.reader.training.terms
     assert str(tmp_path.parent).encode() not in model.read_bytes()
     assert "--overwrite" in run_mien("export", tmp_path / "bars").stderr
 

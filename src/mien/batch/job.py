@@ -14,7 +14,6 @@ from mien.files import replacing
 from mien.inference.analyzer import Analyzer
 from mien.inference.parallel import map_in_order
 from mien.media.listing import list_sources
-from mien.outputs.annotation import save_annotated
 from mien.outputs.rows import Row, columns, error_row, face_rows
 from mien.outputs.tables import writer_for
 
@@ -92,6 +91,8 @@ class Job:
             return path, [error_row(path, outcome.reason, model)]
         frame, faces = outcome
         if path in self._pictures:
+            from mien.outputs.annotation import save_annotated  # fonts and drawing take a while to import
+
             save_annotated(self._pictures[path], frame.image, faces)
         return path, face_rows(frame, faces, model)
 

@@ -4,10 +4,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from PIL import Image
-
 from mien.errors import InputError
-from mien.media.photo import read_photo
+from mien.media.photo import lift_pillows_limit, read_photo
 
 PATIENCE_S = 60
 # -P keeps the user's working folder off the import path.
@@ -24,6 +22,6 @@ def decoder_fault(path: str) -> str | None:
 
 
 if __name__ == "__main__":
-    Image.MAX_IMAGE_PIXELS = None  # as in the command; read_photo has a limit of its own
+    lift_pillows_limit()
     with suppress(InputError):
         read_photo(sys.argv[1])

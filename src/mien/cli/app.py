@@ -1,51 +1,38 @@
-"""The commands, and the one place where errors become messages and exit statuses."""
+"""The commands, and the one place where errors become messages and exit statuses.
+
+Each command imports what it needs when it is called, so that none waits for the others' libraries.
+"""
 
 import os
-import sys
 
-import typer
-from PIL import Image
+import click
 
 from mien.cli import models, predict, train
 from mien.cli.messages import say
 from mien.errors import MienError, ModelError, UsageError
 
-app = typer.Typer(
-    help="Find faces and read their expressions, offline.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+
+@click.group(
+    commands=[predict.predict, models.models, models.evaluate, train.train, train.export],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (predict.predict, models.models, models.evaluate, train.train, train.export):
-    app.command()(command)
+@click.version_option(package_name="mien", message="mien %(version)s")
+def app() -> None:
+    """Find faces and read their expressions, offline."""
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"mien {version('mien')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
-) -> None:
-    # This process is ours, and Pillow's limit lies below what cameras make. read_photo has its own.
-    Image.MAX_IMAGE_PIXELS = None
-
-
-def main() -> None:
+def run() -> int:
+    """Run the command line, and return the exit status."""
     try:
         app(prog_name="mien")
+    except SystemExit as ending:
+        return int(ending.code or 0)
     except (MienError, OSError, MemoryError) as error:
         say(f"mien: {str(error) or 'out of memory'}")
-        sys.exit(2 if isinstance(error, UsageError | ModelError) else 1)
-    except SystemExit as ending:
-        if ending.code == 130:
-            sys.stdout.flush()
-            os._exit(130)  # outputs are closed by now, and a worker may be stuck in a decoder
-        raise
+        return 2 if isinstance(error, UsageError | ModelError) else 1
+    except Exception as error:
+        if os.environ.get("MIEN_DEBUG"):
+            raise
+        say(f"mien: unexpected {type(error).__name__}: {error} (set MIEN_DEBUG=1 for a traceback to report)")
+        return 1
+    return 0

@@ -1,33 +1,28 @@
 """mien models, mien evaluate"""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-import msgspec
-from typer import Argument, Option
+import click
 
 from mien.cli.messages import track
-from mien.cli.predict import Device
-from mien.inference.card import Score
-from mien.inference.model import Model, load_model, shipped_names
+from mien.cli.options import PATH, device_option, json_option
 from mien.outputs.terminal import printable
 
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+if TYPE_CHECKING:
+    from mien.datasets.samples import Split
+    from mien.inference.card import Score
+    from mien.inference.model import Model
 
 
-class SplitName(StrEnum):
-    TRAIN = "train"
-    VAL = "val"
-    TEST = "test"
-
-
-def models(
-    model: Annotated[str | None, Argument(help="A shipped model or a .mien file.", metavar="[NAME|FILE]")] = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@click.argument("model", required=False, metavar="[NAME|FILE]")
+@json_option
+def models(model: str | None, as_json: bool) -> None:
     """List the shipped models, or show one model's card."""
+    from mien.inference.model import load_model, shipped_names
+
     chosen = [load_model(name) for name in ([model] if model else shipped_names())]
     if as_json:
         _print_json(chosen[0].card if model else [each.card for each in chosen])
@@ -41,22 +36,30 @@ def models(
         _print_table([("name", "label", "modality", "stages", "classes"), *rows])
 
 
-def evaluate(
-    model: Annotated[str, Argument(help="A shipped model or a .mien file.", metavar="MODEL")],
-    data: Annotated[Path, Option(help="A COCO .json file, or the folder of FER+.", metavar="PATH")],
-    split: Annotated[SplitName, Option(help="test is FER+'s PrivateTest, or a whole COCO file.")] = SplitName.TEST,
-    device: Device = "cpu",
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@click.argument("model")
+@click.option("--data", type=PATH, required=True, help="A COCO .json file, or the folder of FER+.")
+@click.option(
+    "--split",
+    type=click.Choice(["train", "val", "test"]),
+    default="test",
+    help="test, the default, is FER+'s PrivateTest or a whole COCO file.",
+)
+@device_option
+@json_option
+def evaluate(model: str, data: Path, split: "Split", device: str, as_json: bool) -> None:
     """Score a model on labelled data.
 
     Example: mien evaluate default --data expw/test.json
     """
     from mien import evaluation
     from mien.datasets.sources import data_name, read_split
+    from mien.inference.model import load_model
+    from mien.media.photo import lift_pillows_limit
 
-    loaded, samples = load_model(model), read_split(data, split.value)
-    part = "whole" if samples.photos and split == SplitName.TEST else split.value
+    lift_pillows_limit()
+    loaded, samples = load_model(model), read_split(data, split)
+    part = "whole" if samples.photos and split == "test" else split
     scores = evaluation.evaluate(loaded, samples, data_name(data), part, device=device, track=track)
     if as_json:
         _print_json({"model": loaded.label, "scores": scores})
@@ -64,7 +67,7 @@ def evaluate(
         print_scores(scores)
 
 
-def print_scores(scores: Sequence[Score]) -> None:
+def print_scores(scores: Sequence["Score"]) -> None:
     rows = [
         (
             each.data,
@@ -79,7 +82,7 @@ def print_scores(scores: Sequence[Score]) -> None:
     _print_table([("data", "split", "metric", "    %", "95% interval", "samples"), *rows])
 
 
-def _print_card(model: Model) -> None:
+def _print_card(model: "Model") -> None:
     card, limits = model.card, model.card.calibration
     blend = limits.photos if card.detector else limits.crops
     rows = [("model", model.label), ("modality", card.modality), ("classes", " ".join(card.classes))]
@@ -105,4 +108,6 @@ def _print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def _print_json(value: object) -> None:
+    import msgspec
+
     print(msgspec.json.format(msgspec.json.encode(value)).decode())

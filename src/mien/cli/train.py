@@ -1,31 +1,30 @@
 """mien train, mien export"""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from mien.cli.messages import say, track
 from mien.cli.models import print_scores
-from mien.cli.predict import Device
+from mien.cli.options import PATH, device_option, overwrite_option
 from mien.errors import UsageError, needs_extra
-from mien.inference.model import load_model
 
 
+@click.command()
+@click.argument("recipe", metavar="RECIPE|FILE")
+@click.option("--data", type=PATH, required=True, multiple=True, help="A COCO .json file or FER+'s folder. May repeat.")
+@click.option("--out", type=PATH, required=True, metavar="RUN", help="The run's folder.")
+@click.option("--init", metavar="NAME|FILE", help="A model to start from.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change the recipe. May repeat.")
+@device_option
+@click.option("--workers", type=click.IntRange(min=0), default=0, metavar="N", help="Processes that prepare samples.")
 def train(
-    recipe: Annotated[
-        str, Argument(help="db-mda-n, db-mda-s, yolox-s, reader, or a TOML file.", metavar="RECIPE|FILE")
-    ],
-    data: Annotated[list[Path], Option(help="A COCO .json file, or the folder of FER+. May repeat.", metavar="PATH")],
-    out: Annotated[Path, Option(help="The run's folder.", metavar="RUN")],
-    init: Annotated[str | None, Option(help="A model to start from.", metavar="NAME|FILE")] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", help="Change the recipe. May repeat.", metavar="KEY=VALUE")
-    ] = None,
-    device: Device = "cpu",
-    workers: Annotated[int, Option(min=0, help="Processes that prepare samples.", metavar="N")] = 0,
+    recipe: str, data: Sequence[Path], out: Path, init: str | None, settings: Sequence[str], device: str, workers: int
 ) -> None:
     """Train a detector or a reader, and write RUN/model.mien. The same command resumes a stopped run.
+
+    RECIPE is db-mda-n, db-mda-s, yolox-s or reader; FILE is TOML that changes one.
 
     Example: mien train reader --data fer2013/ --out runs/reader --set epochs=5
     """
@@ -33,23 +32,28 @@ def train(
         from mien.training import recipes, run
         from mien.training import train as training
     folder = run.Run(out)
-    training.train(recipes.load_recipe(recipe, settings or []), data, folder, init=init, device=device, workers=workers)
-    export([out], overwrite=True)
+    training.train(recipes.load_recipe(recipe, settings), data, folder, init=init, device=device, workers=workers)
+    _export([out], overwrite=True)
 
 
-def export(
-    runs: Annotated[list[Path], Argument(help="One run, or a detector's and a reader's.", metavar="RUN...")],
-    out: Annotated[Path | None, Option(help="By default model.mien in the first run.", metavar="FILE")] = None,
-    base: Annotated[
-        str | None,
-        Option(help="The model that gives the other stage, or none. By default --init, or default.", metavar="MODEL"),
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing file.")] = False,
-) -> None:
-    """Turn the last checkpoints of runs into one calibrated model file."""
+@click.command()
+@click.argument("runs", nargs=-1, required=True, type=PATH, metavar="RUN...")
+@click.option("--out", type=PATH, metavar="FILE", help="By default model.mien in the first run.")
+@click.option(
+    "--base", metavar="NAME|FILE|none", help="Gives the other stage; by default the run's --init, or default."
+)
+@overwrite_option
+def export(runs: Sequence[Path], out: Path | None, base: str | None, overwrite: bool) -> None:
+    """Turn a run's last checkpoint, or a detector's and a reader's, into one calibrated model file."""
+    _export(runs, out, base, overwrite=overwrite)
+
+
+def _export(runs: Sequence[Path], out: Path | None = None, base: str | None = None, *, overwrite: bool) -> None:
     with needs_extra("train"):
         from mien.training import export as exporting
         from mien.training import run
+    from mien.inference.model import load_model
+
     folders = [run.Run(path) for path in runs]
     target = out or folders[0].model_file
     if target.suffix != ".mien":

@@ -55,10 +55,10 @@ def read_rows(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _counts(text: str, length: int, where: str) -> np.ndarray:
     fault = InputError(f"{where} must be {length} whole numbers from 0 to 255, not {text[:40]!r}")
     try:
-        numbers = np.fromstring(text, np.int64 if "." not in text else np.float64, sep=" ")
+        numbers = np.fromstring(text, sep=" ")
     except ValueError as error:
         raise fault from error
-    if len(numbers) != length or not np.array_equal(numbers, numbers.astype(np.uint8)):
+    if len(numbers) != length or not np.array_equal(numbers, numbers.round().clip(0, 255)):
         raise fault
     return numbers
 

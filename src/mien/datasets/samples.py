@@ -1,6 +1,7 @@
 """What every data set is read into."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -27,7 +28,7 @@ _SPELLINGS = {
 
 def class_name(label: str) -> str:
     """One spelling for each class: ` Happiness` is `happy`."""
-    name = re.sub(r"\s+", " ", label.strip().casefold())
+    name = re.sub(r"\s+", " ", unicodedata.normalize("NFC", label).strip().casefold())
     return _SPELLINGS.get(name, name)
 
 

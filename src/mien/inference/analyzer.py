@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.errors import InputError, UsageError
 from mien.faces import Faces
-from mien.inference.model import load_model
+from mien.inference.model import Model, load_model
 from mien.inference.parallel import map_in_order
 from mien.inference.pipeline import Pipeline
 from mien.inference.runtime import provider_of, usable_cores
@@ -36,7 +36,7 @@ class Analyzer:
 
     def __init__(
         self,
-        model: str | os.PathLike[str] = "default",
+        model: str | os.PathLike[str] | Model = "default",
         *,
         threads: int | None = None,
         device: str = "cpu",
@@ -50,14 +50,15 @@ class Analyzer:
             raise UsageError(f"min_score must be from 0.01 to 1, not {min_score}")
         if min_face is not None and not min_face > 0:
             raise UsageError(f"min_face must be a size in pixels above 0, not {min_face}")
-        provider_of(device)
-        self.model = load_model(model)
+        self.model = model if isinstance(model, Model) else load_model(model)
         self.threads = threads or usable_cores()
         self.min_score, self.min_face, self.crops = min_score, min_face, crops
         # One photo is fastest spread over the cores; many are fastest with a core each.
         self._one_core = Pipeline(self.model, 1, device)
         self._all_cores = Pipeline(self.model, min(self.threads, _MAX_THREADS_PER_PHOTO), device)
-        self._one_core.require(crops=crops)
+        # Graphs load on first use, but a wrong call should fail now.
+        self.model.stages_for(crops=crops)
+        provider_of(device)
 
     @property
     def classes(self) -> tuple[str, ...]:

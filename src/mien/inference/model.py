@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -13,8 +14,10 @@ import msgspec
 from mien.errors import ModelError
 from mien.files import replacing
 from mien.inference.card import FORMAT, Card
+from mien.inference.runtime import Graph
 
 SHIPPED = Path(__file__).parents[1] / "weights"
+_LOADING = threading.Lock()
 _CARD = "card.json"
 _MAX_UNPACKED_BYTES = 4 * 2**30
 
@@ -28,6 +31,24 @@ class Model:
     card: Card
     graphs: dict[str, bytes] = field(repr=False)  # by stage
     weights: dict[str, bytes] = field(repr=False)
+    _loaded: dict[tuple[str, int, str], Graph] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def graph(self, stage: str, threads: int, device: str) -> Graph:
+        """The first call starts loading it, and returns at once."""
+        with _LOADING:
+            if (key := (stage, threads, device)) not in self._loaded:
+                self._loaded[key] = Graph(self.graphs[stage], threads, device)
+            return self._loaded[key]
+
+    def start_loading(self, threads: int, device: str, *, crops: bool) -> list[Graph]:
+        return [self.graph(stage, threads, device) for stage in self.stages_for(crops=crops)]
+
+    def stages_for(self, *, crops: bool) -> list[str]:
+        if crops and not self.card.reader:
+            raise ModelError(f"the model {self.card.name} has no reader, so it cannot read crops")
+        if not crops and not self.card.detector:
+            raise ModelError(f"the model {self.card.name} has no detector, so it reads only crops")
+        return ["reader"] if crops else list(self.card.stages)
 
     @cached_property
     def label(self) -> str:

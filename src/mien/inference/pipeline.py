@@ -1,18 +1,15 @@
 """A picture to its faces: find them, take a second look at each, and fuse the two answers."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from mien.errors import ModelError
 from mien.faces import NO_TRACK, Faces
 from mien.imaging.boxes import sizes
 from mien.imaging.face import cut_face, cut_whole, head_angles, sharpness
 from mien.inference.card import Blend, Calibration
 from mien.inference.detector import Detections, Detector
 from mien.inference.model import Model
-from mien.inference.runtime import Graph
 
 READER_BATCH = 32  # bounds memory in a crowd
 # Without a reader, crops serve only to measure sharpness.
@@ -60,7 +57,9 @@ class Pipeline:
     def observe(
         self, image: np.ndarray, min_score: float | None = None, min_face: float | None = None
     ) -> tuple[Detections, Evidence]:
-        detector, reader = self._detector, self.card.reader
+        graph, *_ = self.model.start_loading(self.threads, self.device, crops=False)
+        assert self.card.detector
+        detector, reader = Detector(graph, self.card.detector), self.card.reader
         found = detector.find(image, detector.card.min_score if min_score is None else min_score, min_face)
         yaw, roll = head_angles(found.landmarks)
         side, margin = (reader.side, reader.margin) if reader else (_PLAIN_SIDE, _PLAIN_MARGIN)
@@ -71,17 +70,11 @@ class Pipeline:
         )
 
     def observe_crop(self, image: np.ndarray) -> tuple[Detections, Evidence]:
-        self.require(crops=True)
+        self.model.start_loading(self.threads, self.device, crops=True)
         assert self.card.reader
         box = np.array([[0.0, 0.0, image.shape[1], image.shape[0]]])
         evidence = self._evidence([cut_whole(image, self.card.reader.side)], box, np.full(1, np.nan), None)
         return Detections(box, np.ones(1), np.full((1, 5, 2), np.nan), evidence.detector), evidence
-
-    def require(self, *, crops: bool) -> None:
-        if crops and not self.card.reader:
-            raise ModelError(f"the model {self.card.name} has no reader, so it cannot read crops")
-        if not crops and not self.card.detector:
-            raise ModelError(f"the model {self.card.name} has no detector, so it reads only crops")
 
     def _evidence(
         self, crops: list[np.ndarray], boxes: np.ndarray, yaw: np.ndarray, first_look: np.ndarray | None
@@ -89,19 +82,10 @@ class Pipeline:
         silence = np.zeros((len(crops), len(self.card.classes)))
         second_look = silence.copy()
         for start in range(0, len(crops) if self.card.reader else 0, READER_BATCH):
-            second_look[start : start + READER_BATCH] = self._reader(np.stack(crops[start : start + READER_BATCH]))[0]
+            batch = slice(start, start + READER_BATCH)
+            second_look[batch] = self.model.graph("reader", self.threads, self.device)(np.stack(crops[batch]))[0]
         detail = np.array([sharpness(crop) for crop in crops])
         return Evidence(silence if first_look is None else first_look, second_look, sizes(boxes), detail, yaw)
-
-    @cached_property
-    def _detector(self) -> Detector:
-        self.require(crops=False)
-        assert self.card.detector
-        return Detector(Graph(self.model.graphs["detector"], self.threads, self.device), self.card.detector)
-
-    @cached_property
-    def _reader(self) -> Graph:
-        return Graph(self.model.graphs["reader"], self.threads, self.device)
 
 
 def _doubts(evidence: Evidence, unsure: np.ndarray, limits: Calibration) -> np.ndarray:

@@ -1,11 +1,21 @@
 """Running a graph on ONNX Runtime."""
 
 import os
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from mien.errors import ModelError, UsageError
+
+# By default ONNX Runtime stores a device identifier and reports to Microsoft. It reads this switch as it starts,
+# so this is the only module that may import it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()  # for Windows, and for a program that imported it before us
 
 # The provider of each device, and the package that holds it.
 _DEVICES = {
@@ -28,23 +38,43 @@ def provider_of(device: str) -> str:
 
 
 class Graph:
-    """Takes uint8 pixels. Safe to call from several threads."""
+    """Takes uint8 pixels. It loads in the background, and is safe to call from several threads."""
 
     def __init__(self, graph: bytes, threads: int, device: str) -> None:
-        provider = provider_of(device)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        # Plans are cached for each input shape, and photos come in endless shapes.
-        options.enable_mem_pattern = False
-        # Or one stage's idle threads spin on the cores that the next stage needs.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=[provider], enable_fallback=0)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise ModelError(f"ONNX Runtime cannot load the model on {device}: {error}") from error
-        if provider not in self._session.get_providers():
-            raise UsageError(f"ONNX Runtime could not start the device {device}; check its driver and libraries")
+        loader = ThreadPoolExecutor(1)
+        self._session = loader.submit(_load, graph, threads, provider_of(device))
+        loader.shutdown(wait=False)
+
+    def wait(self) -> None:
+        """Raises if the graph cannot be loaded."""
+        self._session.result()
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
-        return self._session.run(None, {"pixels": pixels})
+        return self._session.result().run(None, {"pixels": pixels})
+
+
+def _load(graph: bytes, threads: int, provider: str) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Plans are cached for each input shape, and photos come in endless shapes.
+    options.enable_mem_pattern = False
+    # Or one stage's idle threads spin on the cores that the next stage needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        session = onnxruntime.InferenceSession(graph, options, providers=[provider], enable_fallback=0)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise ModelError(f"ONNX Runtime cannot load the model: {error}") from error
+    if provider not in session.get_providers():
+        raise UsageError(f"ONNX Runtime could not start its {provider}; check the driver and its libraries")
+    return session
+
+
+def simplify(graph: bytes) -> bytes:
+    """Do now the optimisations that hold on any machine, which otherwise cost time at every load."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with tempfile.TemporaryDirectory() as folder:
+        options.optimized_model_filepath = str(path := Path(folder, "graph.onnx"))
+        onnxruntime.InferenceSession(graph, options, providers=[provider_of("cpu")])
+        return path.read_bytes()

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image
-
-from mien.media.photo import FORMATS
+from mien.media.photo import open_image
 
 # Annotated pictures carry this comment in their first bytes, so that a later run can pass over them.
 OWN_MARK = b"annotated by mien"
@@ -77,7 +75,8 @@ def _is_photo(path: Path) -> bool:
         if suffix in _RAW_SUFFIXES or (path.exists() and not path.is_file()) or is_own_output(path):
             return False
         if suffix not in _PHOTO_SUFFIXES:
-            Image.open(path, formats=FORMATS).close()
+            with path.open("rb") as file:
+                open_image(file)
     except Exception:  # a photo by name earns an error row; anything else that fails to open is no photo
         return suffix in _PHOTO_SUFFIXES
     return True

@@ -7,7 +7,6 @@ from typing import IO
 
 import cv2
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from mien.errors import InputError
@@ -16,9 +15,7 @@ Photo = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | 
 
 MAX_PIXELS = 260_000_000
 # Pillow knows more, some of them through outside programs.
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
-
-pillow_heif.register_heif_opener()
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 
 
 def read_photo(photo: Photo) -> np.ndarray:
@@ -28,6 +25,23 @@ def read_photo(photo: Photo) -> np.ndarray:
         return _read(photo)
     except Exception as error:  # decoders raise nearly anything on damaged bytes
         raise InputError(_reason(error), source) from error
+
+
+def open_image(file: IO[bytes]) -> Image.Image:
+    """Read the header only."""
+    if not (start := file.read(8)):
+        raise InputError("empty file")
+    if start[4:] != b"ftyp":
+        return Image.open(file, formats=_FORMATS)
+    import pillow_heif  # slow to import, and most folders have no use for it
+
+    pillow_heif.register_heif_opener()
+    return Image.open(file, formats=("AVIF", "HEIF"))
+
+
+def lift_pillows_limit() -> None:
+    """Pillow refuses less than cameras make, for the whole process. Only a process that is ours should change that."""
+    Image.MAX_IMAGE_PIXELS = None
 
 
 def _reason(error: Exception) -> str:
@@ -60,9 +74,7 @@ def _read(photo: Photo) -> np.ndarray:
 
 
 def _decode(file: IO[bytes]) -> np.ndarray:
-    if not file.read(1):
-        raise InputError("empty file")
-    with Image.open(file, formats=FORMATS) as image:
+    with open_image(file) as image:
         _check_size(*image.size)
         if not _is_deep_colour(image):
             return _from_pillow(image)

@@ -17,8 +17,10 @@ class MobileNet(nn.Module):
         self, name: str, depths: Sequence[int], *, pretrained: bool, colours: int = 3, stem_width: int | None = None
     ) -> None:
         super().__init__()
-        if not (name.startswith("mobilenetv4_conv") and timm.is_model(name)):
-            raise UsageError(f"no backbone {name!r}; choose from {timm.list_models('mobilenetv4_conv*')}")
+        if not (name.startswith("mobilenetv4_conv_small") and timm.is_model(name)):
+            raise UsageError(f"no backbone {name!r}; choose from {timm.list_models('mobilenetv4_conv_small*')}")
+        if min(depths[:2]) < 2:
+            raise UsageError(f"the backbone needs both blocks of its first two stages, unlike depths {list(depths)}")
         try:
             source: Any = timm.create_model(name, pretrained=pretrained, in_chans=colours)
         except (OSError, RuntimeError) as error:

@@ -1,9 +1,7 @@
 """Rows for a person to read, printed as they come."""
 
 from collections.abc import Iterable, Sequence
-from typing import TextIO
-
-from mien.outputs.rows import Row
+from typing import Any, TextIO
 
 _MAX_SOURCE_WIDTH = 48
 
@@ -13,7 +11,9 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-def write_readable(file: TextIO, sources: Sequence[str], classes: Sequence[str], rows: Iterable[Row]) -> None:
+def write_readable(
+    file: TextIO, sources: Sequence[str], classes: Sequence[str], rows: Iterable[dict[str, Any]]
+) -> None:
     source_width = min(max(map(len, [*sources, "source"])), _MAX_SOURCE_WIDTH)
     class_width = max(map(len, [*classes, "expression"]))
 

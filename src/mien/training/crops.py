@@ -34,7 +34,7 @@ class Crops:
             for index in labelled:
                 crop = cut_face(image, photo.boxes[index], rolls[index], recipe.side, recipe.margin)
                 target = np.eye(len(classes), dtype=np.float32)[classes.index(photo.labels[index])]
-                items.append((crop, target, recipe.label_noise))
+                items.append((crop, target, recipe.label_noise if samples.faces else 0.0))
         if not items:
             raise InputError("the reader needs faces with an expression, in both the training and the validation data")
         self.items = items

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 import numpy as np
 import onnx
 import onnx.parser
-import onnxruntime
 import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
 from mien.errors import ModelError
+from mien.inference.runtime import Graph, simplify
 from mien.nets.dbmda.net import DetectorNet
 from mien.nets.dbmda.scan import RECURRENCE_NODE
 from mien.nets.reader import ReaderNet
@@ -67,6 +67,7 @@ def _export(net: nn.Module, examples: list[Tensor], sizes: dict[int, Dim], outpu
     assert program is not None
     model = program.model_proto
     _write_scans(model)
+    model = onnx.load_from_string(simplify(model.SerializeToString()))
     _drop_provenance(model)
     graph = model.SerializeToString()
     _check_parity(net, graph, examples)
@@ -97,11 +98,11 @@ def _drop_provenance(model: onnx.ModelProto) -> None:
 
 @torch.no_grad()
 def _check_parity(net: nn.Module, graph: bytes, examples: list[Tensor]) -> None:
-    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    served_graph = Graph(graph, 1, "cpu")
     for example in examples:
         expected = net(example)
         pairs = zip(
-            session.run(None, {"pixels": example.numpy()}),
+            served_graph(example.numpy()),
             expected if isinstance(expected, tuple) else [expected],
             strict=True,
         )

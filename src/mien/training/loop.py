@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -77,6 +78,8 @@ class Learner(lightning.LightningModule):
         with (self.run.folder / "metrics.csv").open("a", newline="") as log:
             header = [] if log.tell() else [["epoch", *figures]]
             csv.writer(log).writerows([*header, [self.current_epoch + 1, *figures.values()]])
+        if not sys.stderr.isatty():  # where the bar does not show
+            print(f"Epoch {self.current_epoch + 1}: validation loss {figures['val_loss']}", file=sys.stderr)
 
     def _measure(self, batch: Any, split: str) -> Tensor:
         figures = self.task.measure(self.net, batch)

@@ -49,7 +49,7 @@ class ReaderRecipe(Schedule, frozen=True, kw_only=True, tag="reader"):
     side: Annotated[int, msgspec.Meta(ge=32)] = 48
     margin: Positive = 1.1  # frames a detected face as FER2013 frames its own
     balance: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.25  # 0 draws classes as they occur, 1 equally often
-    label_noise: Share = 0.4  # the chance that a COCO face's label is arbitrary
+    label_noise: Share = 0.4  # beside voted faces, the chance that a COCO face's single label is arbitrary
 
 
 Recipe = DetectorRecipe | ReaderRecipe

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import filelock
 import torch
-from torch import nn
+from msgspec.structs import replace
 
 from mien.datasets.sources import fingerprint, read_training_data
 from mien.errors import ModelError, UsageError
-from mien.inference.model import Model, load_model, shipped_names
+from mien.inference.model import load_model, shipped_names
 from mien.training.loop import fit
 from mien.training.recipes import Recipe, stage_of
 from mien.training.run import Plan, Run
@@ -22,6 +22,10 @@ def train(
 ) -> None:
     """Start the run, or go on from its checkpoint."""
     start = load_model(init) if init else None
+    if start:
+        if (stage := start.card.stages.get(stage_of(recipe))) is None:
+            raise ModelError(f"the model {start.card.name} has no {stage_of(recipe)} to start from")
+        recipe = replace(recipe, terms=f"{recipe.terms} Started from {start.card.name}: {stage.training.terms}")
     train_samples, val_samples = read_training_data(data)
     classes = train_samples.classes()
     task = task_of(recipe, classes)
@@ -36,17 +40,11 @@ def train(
     )
     torch.manual_seed(recipe.seed)
     net = task.build(pretrained=recipe.pretrained and not start and not run.checkpoint.exists())
-    if start:
-        _start_from(start, stage_of(recipe), classes, net)
+    if start and stage:
+        unpack_into(net, start.weights[stage_of(recipe)], with_classes=stage.training.classes == classes)
     run.folder.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(run.folder / ".lock", blocking=False):
             fit(task, net, train_pool, val_pool, run, plan, device, workers)
     except filelock.Timeout as error:
         raise UsageError(f"another mien is training in {run.folder}") from error
-
-
-def _start_from(model: Model, stage: str, classes: tuple[str, ...], net: nn.Module) -> None:
-    if stage not in model.card.stages:
-        raise ModelError(f"the model {model.card.name} has no {stage} to start from")
-    unpack_into(net, model.weights[stage], with_classes=model.card.stages[stage].training.classes == classes)

@@ -52,7 +52,8 @@ class SelectiveScan(nn.Module):
         forwards = torch.stack([features.flatten(1, 2), features.transpose(1, 2).flatten(1, 2)], dim=1)
         sequences = torch.cat([forwards, forwards.flip(2)], dim=1)  # (B, 4, L, E)
         step, entry, readout = (sequences @ self.project).float().split(self.parts, dim=-1)
-        step = functional.softplus((step @ self.step_project).float() + self.step_bias)
+        # A softplus, spelled out because ONNX Runtime's own is many times slower.
+        step = ((step @ self.step_project).float() + self.step_bias).clamp(max=80).exp().log1p()
         log_decay = step[..., None] * -self.log_rate.exp()
         drive = (step * sequences)[..., None] * entry[..., None, :]
 
