@@ -45,7 +45,9 @@ def test_resume_reads_only_what_is_new_or_changed(analyzer, photos, tmp_path, mo
     write(analyzer, photos, table)
     shutil.copy(photos / "a.jpg", photos / "more" / "c.jpg")
     shutil.copy(photos / "a.jpg", photos / "0.jpg")
-    monkeypatch.setattr(analyzer, "attempt", lambda path, usual=analyzer.attempt: read.append(path) or usual(path))
+    monkeypatch.setattr(
+        analyzer, "attempt", lambda path, alone, usual=analyzer.attempt: read.append(path) or usual(path)
+    )
     write(analyzer, photos, table, resume=True)
     assert sorted(read) == [str(photos / "0.jpg"), str(photos / "more" / "c.jpg")]
     assert [row["status"] for row in read_rows(table)] == ["ok"] * 5

@@ -86,7 +86,7 @@ class Job:
         model = self.analyzer.model.label
         if suspect and (fault := decoder_fault(path)):
             return path, [error_row(path, fault, model)]
-        outcome = self.analyzer.attempt(path)
+        outcome = self.analyzer.attempt(path, alone=len(self.paths) == 1)
         if isinstance(outcome, InputError):
             return path, [error_row(path, outcome.reason, model)]
         frame, faces = outcome

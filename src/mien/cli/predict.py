@@ -51,9 +51,11 @@ def predict(
         raise UsageError("--resume needs --out, and cannot go with --overwrite")
     started = time.perf_counter()
     from mien.inference.model import load_model
+    from mien.inference.runtime import threads_for_one_photo
 
     loaded = load_model(model)
-    graphs = loaded.start_loading(1, device, crops=crops)  # on another core, while the rest is imported
+    threads = threads_for_one_photo(jobs) if len(inputs) == 1 and Path(inputs[0]).is_file() else 1
+    graphs = loaded.start_loading(threads, device, crops=crops)  # on another core, while the rest is imported
     import cv2
 
     from mien.batch.job import Job

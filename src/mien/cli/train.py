@@ -39,9 +39,7 @@ def train(
 @click.command()
 @click.argument("runs", nargs=-1, required=True, type=PATH, metavar="RUN...")
 @click.option("--out", type=PATH, metavar="FILE", help="By default model.mien in the first run.")
-@click.option(
-    "--base", metavar="NAME|FILE|none", help="Gives the other stage; by default the run's --init, or default."
-)
+@click.option("--base", metavar="NAME|FILE|none", help="Gives the other stage; by default --init's, or default.")
 @overwrite_option
 def export(runs: Sequence[Path], out: Path | None, base: str | None, overwrite: bool) -> None:
     """Turn a run's last checkpoint, or a detector's and a reader's, into one calibrated model file."""

@@ -12,13 +12,10 @@ from mien.faces import Faces
 from mien.inference.model import Model, load_model
 from mien.inference.parallel import map_in_order
 from mien.inference.pipeline import Pipeline
-from mien.inference.runtime import provider_of, usable_cores
+from mien.inference.runtime import provider_of, threads_for_one_photo, usable_cores
 from mien.media.frame import Frame
 from mien.media.listing import list_sources
 from mien.media.photo import Photo, read_photo
-
-# The networks are too small to keep more threads busy on one photo.
-_MAX_THREADS_PER_PHOTO = 4
 
 
 class Analyzer:
@@ -55,7 +52,7 @@ class Analyzer:
         self.min_score, self.min_face, self.crops = min_score, min_face, crops
         # One photo is fastest spread over the cores; many are fastest with a core each.
         self._one_core = Pipeline(self.model, 1, device)
-        self._all_cores = Pipeline(self.model, min(self.threads, _MAX_THREADS_PER_PHOTO), device)
+        self._all_cores = Pipeline(self.model, threads_for_one_photo(threads), device)
         # Graphs load on first use, but a wrong call should fail now.
         self.model.stages_for(crops=crops)
         provider_of(device)
@@ -85,10 +82,10 @@ class Analyzer:
             else:
                 raise outcome
 
-    def attempt(self, photo: Photo) -> tuple[Frame, Faces] | InputError:
-        """One photo on the calling thread alone, for a pool of workers."""
+    def attempt(self, photo: Photo, *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
+        """For a pool of workers: one photo on the calling thread, or on all threads if it is the only one."""
         try:
-            return self._run(self._one_core, photo)
+            return self._run(self._all_cores if alone else self._one_core, photo)
         except InputError as error:
             return error
 

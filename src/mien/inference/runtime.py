@@ -28,6 +28,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads_for_one_photo(threads: int | None) -> int:
+    """The networks are too small to keep more than four busy."""
+    return min(threads or usable_cores(), 4)
+
+
 def provider_of(device: str) -> str:
     if device not in _DEVICES:
         raise UsageError(f"no device {device!r}; choose from {', '.join(_DEVICES)}")

@@ -68,6 +68,7 @@ def _export(net: nn.Module, examples: list[Tensor], sizes: dict[int, Dim], outpu
     model = program.model_proto
     _write_scans(model)
     model = onnx.load_from_string(simplify(model.SerializeToString()))
+    _keep_standard_operators(model)
     _drop_provenance(model)
     graph = model.SerializeToString()
     _check_parity(net, graph, examples)
@@ -83,7 +84,11 @@ def _write_scans(model: onnx.ModelProto) -> None:
                 value.type.tensor_type.ClearField("shape")
             outputs = [f"scan{index}_last", *node.output]
             node.CopyFrom(onnx.helper.make_node("Scan", node.input, outputs, node.name, body=step, num_scan_inputs=2))
-    standard = [opset for opset in model.opset_import if opset.domain != domain]
+
+
+def _keep_standard_operators(model: onnx.ModelProto) -> None:
+    """ONNX Runtime lists every domain that it knows, and an older one would refuse their versions."""
+    standard = [opset for opset in model.opset_import if not opset.domain]
     del model.opset_import[:]
     model.opset_import.extend(standard)
 
