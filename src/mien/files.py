@@ -1,18 +1,27 @@
 """Writing a file so that a crash never leaves half of it."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a hidden path to write to, which becomes `path` if the block ends well."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a hidden path to write to, which becomes `path` if the block ends well.
+
+    A durable file also survives a power cut, at the cost of a wait for the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".mien-{os.urandom(6).hex()}{path.suffix}")
     try:
         yield draft
+        if durable:
+            with draft.open("ab") as file:
+                os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)  # what was private stays private
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -45,9 +45,7 @@ def test_resume_reads_only_what_is_new_or_changed(analyzer, photos, tmp_path, mo
     write(analyzer, photos, table)
     shutil.copy(photos / "a.jpg", photos / "more" / "c.jpg")
     shutil.copy(photos / "a.jpg", photos / "0.jpg")
-    monkeypatch.setattr(
-        analyzer, "attempt", lambda path, alone, usual=analyzer.attempt: read.append(path) or usual(path)
-    )
+    monkeypatch.setattr(analyzer, "attempt", lambda path, alone, run=analyzer.attempt: read.append(path) or run(path))
     write(analyzer, photos, table, resume=True)
     assert sorted(read) == [str(photos / "0.jpg"), str(photos / "more" / "c.jpg")]
     assert [row["status"] for row in read_rows(table)] == ["ok"] * 5
@@ -111,3 +109,32 @@ def test_inputs_of_one_name_get_a_picture_each(analyzer, photos, tmp_path):
 def test_outputs_inside_the_input_folder_are_not_read_again(analyzer, photos):
     jobs = [write(analyzer, photos, photos / "faces.csv", annotate=photos / "out", overwrite=True) for _ in range(2)]
     assert [(job.tally["photos"], job.listing.skipped) for job in jobs] == [(3, 0), (3, 5)]
+
+
+def test_resume_keeps_the_rows_of_a_named_photo_that_is_out_of_reach(analyzer, photos, tmp_path):
+    write(analyzer, photos / "a.jpg", tmp_path / "faces.csv")
+    (photos / "a.jpg").unlink()
+    write(analyzer, photos / "a.jpg", tmp_path / "faces.csv", resume=True, annotate=tmp_path / "out")
+    assert [row["status"] for row in read_rows(tmp_path / "faces.csv")] == ["ok"]
+
+
+def test_resume_replaces_only_what_its_own_run_wrote(analyzer, photos, tmp_path):
+    table = tmp_path / "faces.csv"
+    write(analyzer, photos, tmp_path / "other.csv", annotate=tmp_path / "out")
+    write(analyzer, photos, table)
+    with pytest.raises(mien.UsageError, match="exists"):
+        write(analyzer, photos, table, resume=True, annotate=tmp_path / "out")
+    table.write_bytes(table.read_bytes() + b"my note")
+    with pytest.raises(mien.UsageError, match="was changed"):
+        write(analyzer, photos, table, resume=True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_overwriting_keeps_a_table_private_and_leaves_no_stale_picture(analyzer, photos, tmp_path):
+    table = tmp_path / "faces.csv"
+    write(analyzer, photos, table, annotate=tmp_path / "out")
+    table.chmod(0o600)
+    (photos / "a.jpg").write_bytes(b"")
+    write(analyzer, photos, table, annotate=tmp_path / "out", overwrite=True)
+    assert table.stat().st_mode & 0o777 == 0o600
+    assert not (tmp_path / "out" / "a.jpg").exists()

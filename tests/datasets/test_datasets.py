@@ -104,3 +104,10 @@ def test_a_tenth_is_held_out_wherever_the_data_lies(tmp_path):
     train, val = read_training_data([here])
     assert (len(train.photos), len({photo.path for photo in train.photos + val.photos})) == (18, 20)
     assert fingerprint(val) == fingerprint(read_split(there, "val")) != fingerprint(train)
+
+
+def test_a_photo_cannot_both_train_and_validate(tmp_path):
+    path = write_coco(tmp_path)
+    (tmp_path / "val.json").write_text(path.read_text().replace('"file_name": "', '"file_name": "train/'))
+    with pytest.raises(InputError, match="both train and validate"):
+        read_training_data([path])

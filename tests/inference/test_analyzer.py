@@ -149,3 +149,13 @@ def test_work_runs_only_a_little_ahead_of_its_reader():
     results = map_in_order(lambda item: item * 2, items, workers=2)
     assert [next(results) for _ in range(3)] == [0, 2, 4]
     assert next(items) < 12
+
+
+def test_a_stream_may_be_fed_from_one_buffer(analyzer, astronaut):
+    def refill():
+        buffer = np.empty_like(astronaut)
+        for content in (astronaut, astronaut, 0):
+            buffer[:] = content
+            yield buffer
+
+    assert [len(faces) for _, faces in analyzer.stream(refill())] == [1, 1, 0]

@@ -5,9 +5,10 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 from support import encoded
 
 from mien import InputError
@@ -62,6 +63,7 @@ def test_16_bits_read_in_any_range(suffix, channels, gain, offset, picture):
     deep = np.dstack([source.astype(np.uint16) * gain + offset, np.full(picture.shape[:2], 65535, np.uint16)])
     data = cv2.imencode(suffix, deep[..., [2, 1, 0, 3][:channels]])[1].tobytes()
     assert difference(read_photo(data), source) == 0
+    assert difference(read_photo(Image.open(io.BytesIO(data))), source) == 0
     assert difference(read_photo(deep[..., :channels]), source) == 0
 
 
@@ -93,6 +95,7 @@ def test_a_truncated_file_is_an_error(kind, picture):
         (np.zeros((0, 4, 3), np.uint8), "pixel"),
         (np.zeros((3, 40, 40)), "shape"),
         (np.full((4, 4), np.nan), "NaN"),
+        ("shot.NEF", "camera raw"),
         (None, "NoneType"),
     ],
 )
@@ -120,3 +123,39 @@ def test_damage_gives_a_picture_or_an_input_error(picture, kind, at, junk):
         assert read_photo(data).shape[2] == 3
     except InputError as error:
         assert error.reason
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_turns_it(orientation, picture):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    data = encoded(picture, "PNG", exif=exif)
+    assert difference(read_photo(data), np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))) == 0
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_damaged_exif_does_not_cost_the_photo(kind, picture):
+    assert difference(read_photo(encoded(picture, kind, exif=b"Exif\0\0garbage!!", dpi=(72, 72))), picture) < 7
+
+
+def test_stray_values_do_not_set_the_range(picture):
+    ten_bits, floats = picture.astype(np.uint16) * 4, picture / 255
+    ten_bits[0, 0], floats[0, 0] = 65535, 1.02
+    for photo in (ten_bits, floats, cv2.imencode(".ppm", ten_bits[..., ::-1])[1].tobytes()):
+        assert difference(read_photo(photo), picture) < 1
+
+
+@pytest.mark.parametrize("layout", ["planar", "white is zero"])
+def test_unusual_16_bit_tiffs_read(layout, picture):
+    file, grey = io.BytesIO(), picture[..., [1, 1, 1]]
+    if layout == "planar":
+        tifffile.imwrite(
+            file,
+            grey.transpose(2, 0, 1) * np.uint16(257),
+            photometric="rgb",
+            planarconfig="separate",
+            compression="zlib",
+        )
+    else:
+        tifffile.imwrite(file, ~grey[..., 0] * np.uint16(257), photometric="miniswhite")
+    assert difference(read_photo(file.getvalue()), grey) == 0

@@ -52,10 +52,13 @@ class Job:
             self._check_may_write(table, journal)
             if not (self.resume and journal.settings):
                 journal.restart(self._settings())
+                if table.exists():
+                    journal.own_table(table)
 
             def save() -> None:
                 with replacing(table) as draft:
                     write_table(draft, self.columns, (row for path in self.paths for row in journal.rows(path)))
+                    journal.own_table(draft)
 
             try:
                 self._fill(journal)
@@ -68,14 +71,15 @@ class Job:
     def _fill(self, journal: Journal) -> None:
         def unfinished() -> Iterator[tuple[str, bool]]:
             for path in self.paths:
-                rows = journal.rows(path, if_unchanged=True)
-                failed_before = bool(rows) and rows[0]["status"] == "error"
-                if rows and not failed_before and (path not in self._pictures or self._pictures[path].exists()):
+                rows, picture = journal.rows(path, if_unchanged=True), self._pictures.get(path)
+                failure = rows[0]["message"] if rows and rows[0]["status"] == "error" else ""
+                drawn = not picture or (picture.exists() and journal.input_of(picture) == path)
+                if rows and not failure and (drawn or not Path(path).exists()):
                     self._count(rows)
                 else:
-                    # A failure may have passed, like a missing drive; only one that was the decoder's needs the probe.
-                    suspect = journal.was_cut_short(path) or (failed_before and "its decoder" in rows[0]["message"])
-                    journal.begin_input(path)
+                    # A failure may have passed, so it is tried again: with the probe, if it was the decoder's.
+                    suspect = journal.was_cut_short(path) or "its decoder" in failure
+                    journal.begin_input(path, picture)
                     yield path, suspect
 
         for path, rows in map_in_order(lambda task: self._process(*task), unfinished(), self.analyzer.threads):
@@ -84,10 +88,11 @@ class Job:
 
     def _process(self, path: str, suspect: bool = False) -> tuple[str, list[Row]]:
         model = self.analyzer.model.label
-        if suspect and (fault := decoder_fault(path)):
-            return path, [error_row(path, fault, model)]
-        outcome = self.analyzer.attempt(path, alone=len(self.paths) == 1)
+        fault = decoder_fault(path) if suspect else None
+        outcome = InputError(fault) if fault else self.analyzer.attempt(path, alone=len(self.paths) == 1)
         if isinstance(outcome, InputError):
+            if path in self._pictures:
+                self._pictures[path].unlink(missing_ok=True)  # an earlier one, which we were allowed to replace
             return path, [error_row(path, outcome.reason, model)]
         frame, faces = outcome
         if path in self._pictures:
@@ -121,6 +126,8 @@ class Job:
                 raise UsageError(f"cannot resume {table}: it was begun with different {', '.join(changed)}")
             if gone := sorted(journal.analysed() - set(self.paths)):
                 raise UsageError(f"cannot resume {table}: it has rows of {gone[0]}, which is not among these inputs")
+            if table.exists() and not journal.owns_table(table):
+                raise UsageError(f"cannot resume {table}: it was changed after mien wrote it; move it away first")
         elif not self.overwrite:
             if journal and journal.holds_unfinished_work:
                 raise UsageError(
@@ -129,8 +136,11 @@ class Job:
             if table.exists():
                 lacking = ", with no journal to resume from" if self.resume else ""
                 raise UsageError(f"{table} exists{lacking}; pass --overwrite to replace it, or choose another --out")
-        self._plan_pictures(resuming=bool(self.resume and earlier))
+        self._plan_pictures(journal if self.resume else None)
 
-    def _plan_pictures(self, *, resuming: bool = False) -> None:
+    def _plan_pictures(self, resumed: Journal | None = None) -> None:
+        def may_replace(picture: Path) -> bool:
+            return self.overwrite or bool(resumed and resumed.input_of(picture))
+
         if self.annotate:
-            self._pictures = plan_pictures(self.listing.sources, self.annotate, may_replace=resuming or self.overwrite)
+            self._pictures = plan_pictures(self.listing.sources, self.annotate, may_replace)

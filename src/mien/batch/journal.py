@@ -3,6 +3,7 @@
 It is an SQLite file, which survives a kill at any moment and whose lock turns a second writer away.
 """
 
+import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     CREATE TABLE run (settings BLOB NOT NULL, finished INTEGER NOT NULL);
     CREATE TABLE inputs (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, rows BLOB);  -- no rows: begun, not done
+    CREATE TABLE pictures (path BLOB PRIMARY KEY, input BLOB NOT NULL);
+    CREATE TABLE tables (digest BLOB PRIMARY KEY);  -- of each table that this run may replace
     COMMIT;
 """
 
@@ -43,15 +46,31 @@ class Journal:
     def restart(self, settings: dict[str, Any]) -> None:
         with self._database:
             self._database.execute("BEGIN")
-            self._database.execute("DELETE FROM run")
-            self._database.execute("DELETE FROM inputs")
+            for name in ("run", "inputs", "pictures", "tables"):
+                self._database.execute(f"DELETE FROM {name}")
             self._database.execute("INSERT INTO run VALUES (?, 0)", [msgspec.json.encode(settings)])
 
     def finish(self) -> None:
         self._database.execute("UPDATE run SET finished = 1")
 
-    def begin_input(self, path: str) -> None:
+    def own_table(self, table: Path) -> None:
+        self._database.execute("REPLACE INTO tables VALUES (?)", [_digest(table)])
+
+    def owns_table(self, table: Path) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM tables WHERE digest = ?", [_digest(table)]).fetchone())
+
+    def input_of(self, picture: Path) -> str | None:
+        """The input that this run drew, or began to draw, into a picture."""
+        query = "SELECT input FROM pictures WHERE path = ?"
+        found = self._database.execute(query, [bytes(picture.absolute())]).fetchone()
+        return found and os.fsdecode(found[0])
+
+    def begin_input(self, path: str, picture: Path | None) -> None:
         self._database.execute("REPLACE INTO inputs VALUES (?, ?, NULL)", [os.fsencode(path), _stamp(path)])
+        if picture:
+            self._database.execute(
+                "REPLACE INTO pictures VALUES (?, ?)", [bytes(picture.absolute()), os.fsencode(path)]
+            )
 
     def end_input(self, path: str, rows: list[Row]) -> None:
         self._database.execute(
@@ -68,9 +87,9 @@ class Journal:
         return bool(self._database.execute(query, [os.fsencode(path)]).fetchone())
 
     def rows(self, path: str, *, if_unchanged: bool = False) -> list[Row]:
-        """Empty if the input is not done."""
+        """Empty if the input is not done. One that is out of reach, as on an unplugged drive, has not changed."""
         found = self._database.execute("SELECT stamp, rows FROM inputs WHERE path = ?", [os.fsencode(path)]).fetchone()
-        if not found or not found[1] or (if_unchanged and found[0] != _stamp(path)):
+        if not found or not found[1] or (if_unchanged and _stamp(path) not in (found[0], "")):
             return []
         return msgspec.json.decode(found[1])
 
@@ -103,6 +122,11 @@ def _claim(database: sqlite3.Connection, path: Path) -> None:
         raise UsageError(f"{path} was not written by this or an earlier mien; move it, or choose another --out")
     # A write-ahead log needs no sync for each photo. Deleted rows are zeroed, so an overwritten run leaves no trace.
     database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
+
+
+def _digest(table: Path) -> bytes:
+    with table.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _stamp(path: str) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mien.errors import UsageError
@@ -11,7 +11,7 @@ from mien.media.listing import Source, is_own_output
 _MAX_STEM_BYTES = 230  # file systems allow 255 for a name
 
 
-def plan_pictures(sources: Sequence[Source], folder: Path, *, may_replace: bool) -> dict[str, Path]:
+def plan_pictures(sources: Sequence[Source], folder: Path, may_replace: Callable[[Path], bool]) -> dict[str, Path]:
     """Mirror the inputs' folders. A name that is taken gets a number; a file that is not mien's is never replaced."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"--annotate takes a folder, and {folder} is a file")
@@ -27,7 +27,7 @@ def plan_pictures(sources: Sequence[Source], folder: Path, *, may_replace: bool)
         if target.exists():
             if target.absolute() in inputs or not target.is_file() or not is_own_output(target):
                 raise UsageError(f"{target} is in the way of an annotated picture; choose another --annotate folder")
-            if not may_replace:
+            if not may_replace(target):
                 raise UsageError(f"{target} exists; pass --overwrite to replace it, or choose another folder")
         plan[source.path] = target
         taken.add(_as_compared(target))

@@ -32,6 +32,7 @@ def train(
         from mien.training import recipes, run
         from mien.training import train as training
     folder = run.Run(out)
+    say("Reading the data.")
     training.train(recipes.load_recipe(recipe, settings), data, folder, init=init, device=device, workers=workers)
     _export([out], overwrite=True)
 

@@ -23,6 +23,8 @@ def read_training_data(paths: Iterable[Path]) -> tuple[Samples, Samples]:
             train_photos, val_photos = _split_coco(path)
             train.photos += train_photos
             val.photos += val_photos
+    if both := {photo.path.resolve() for photo in train.photos} & {photo.path.resolve() for photo in val.photos}:
+        raise InputError(f"{min(both)} would both train and validate; a val.json beside train.json needs no --data")
     return train, val
 
 
@@ -34,7 +36,7 @@ def read_split(path: Path, split: Split) -> Samples:
 
 
 def data_name(path: Path) -> str:
-    """What to call a data set on a card, which must not reveal whose folders it lay in."""
+    """What to call a data set on a card: its own name, without the path that leads to it."""
     path = path.resolve()
     is_split = path.stem in ("train", "val", "test")
     return f"{path.parent.name}/{path.stem}" if is_split else path.stem

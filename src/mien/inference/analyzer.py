@@ -74,7 +74,11 @@ class Analyzer:
 
         One that cannot be read raises InputError; given `on_error`, that is called instead and the rest go on.
         """
-        for outcome in map_in_order(self.attempt, _photos(inputs), self.threads):
+
+        def work(photo: Photo | InputError) -> tuple[Frame, Faces] | InputError:
+            return photo if isinstance(photo, InputError) else self.attempt(photo)
+
+        for outcome in map_in_order(work, _photos(inputs), self.threads):
             if not isinstance(outcome, InputError):
                 yield outcome
             elif on_error:
@@ -94,14 +98,20 @@ class Analyzer:
         return frame, pipeline.analyze(frame.image, crop=self.crops, min_score=self.min_score, min_face=self.min_face)
 
 
-def _photos(inputs: Photo | Iterable[Photo]) -> Iterator[Photo]:
+def _photos(inputs: Photo | Iterable[Photo]) -> Iterator[Photo | InputError]:
     is_one = not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | bytearray | memoryview | np.ndarray)
     photos: Any = [inputs] if is_one else inputs
     for photo in photos:
         if isinstance(photo, str | os.PathLike):
             yield from (source.path for source in list_sources([os.fspath(photo)]).sources)
-        else:
+        elif isinstance(photo, bytes):
             yield photo
+        else:
+            # The caller may refill or close it once we ask for the next, which is before a worker gets to it.
+            try:
+                yield read_photo(photo).copy()
+            except InputError as error:
+                yield error
 
 
 @cache

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from mien.media.photo import open_image
+from mien.media.photo import RAW_SUFFIXES, open_image
 
 # Annotated pictures carry this comment in their first bytes, so that a later run can pass over them.
 OWN_MARK = b"annotated by mien"
@@ -14,8 +14,6 @@ _PHOTO_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
     *(".heic", ".heif", ".hif", ".avif", ".pgm", ".ppm"),
 }
-# Raw files are TIFFs whose first picture is only a thumbnail.
-_RAW_SUFFIXES = {".dng", ".nef", ".nrw", ".cr2", ".arw", ".sr2", ".pef", ".srw", ".3fr", ".iiq", ".erf"}
 
 
 class Source(NamedTuple):
@@ -37,7 +35,10 @@ def list_sources(inputs: Iterable[str]) -> Listing:
     listing, visited = Listing(), set[tuple[int, int]]()
     for given in inputs:
         _search(Source(given, Path(Path(given).name)), Path(), listing, visited)
-    listing.sources = list({source.path: source for source in listing.sources}.values())
+    first_of: dict[Path, Source] = {}
+    for source in listing.sources:
+        first_of.setdefault(Path(source.path).absolute(), source)
+    listing.sources = list(first_of.values())
     return listing
 
 
@@ -72,7 +73,7 @@ def _search(folder: Source, within: Path, listing: Listing, visited: set[tuple[i
 def _is_photo(path: Path) -> bool:
     suffix = path.suffix.lower()
     try:
-        if suffix in _RAW_SUFFIXES or (path.exists() and not path.is_file()) or is_own_output(path):
+        if suffix in RAW_SUFFIXES or (path.exists() and not path.is_file()) or is_own_output(path):
             return False
         if suffix not in _PHOTO_SUFFIXES:
             with path.open("rb") as file:

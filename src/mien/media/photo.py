@@ -2,12 +2,13 @@
 
 import io
 import os
+import struct
 from pathlib import Path
 from typing import IO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from mien.errors import InputError
 
@@ -16,6 +17,19 @@ Photo = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | 
 MAX_PIXELS = 260_000_000
 # Pillow knows more, some of them through outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
+# These are TIFFs whose first picture is only a thumbnail.
+RAW_SUFFIXES = {".dng", ".nef", ".nrw", ".cr2", ".arw", ".sr2", ".pef", ".srw", ".3fr", ".iiq", ".erf"}
+_STRAYS = 0.02  # percent of the values at either end
+_ORIENTATION, _PHOTOMETRIC = 274, 262  # TIFF and EXIF tags
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_photo(photo: Photo) -> np.ndarray:
@@ -68,6 +82,8 @@ def _read(photo: Photo) -> np.ndarray:
         case bytes() | bytearray() | memoryview():
             return _decode(io.BytesIO(photo))
         case str() | os.PathLike():
+            if Path(photo).suffix.lower() in RAW_SUFFIXES:
+                raise InputError("a camera raw file; develop it to JPEG or TIFF first")
             with Path(photo).open("rb") as file:
                 return _decode(file)
     raise InputError(f"cannot read a {type(photo).__name__}; pass a path, bytes, a PIL image or an RGB array")
@@ -75,36 +91,50 @@ def _read(photo: Photo) -> np.ndarray:
 
 def _decode(file: IO[bytes]) -> np.ndarray:
     with open_image(file) as image:
-        _check_size(*image.size)
-        if not _is_deep_colour(image):
-            return _from_pillow(image)
-        coarse = _from_pillow(image)  # which also names any damage, where OpenCV would only return nothing
-        if image.mode == "RGBA" and image.getchannel("A").getextrema() != (255, 255):
-            return coarse
-        file.seek(0)
-        pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
-        if pixels is None:
-            raise InputError("this kind of 16-bit colour image cannot be read; save it as PNG")
-        return _from_array(pixels)
-
-
-def _is_deep_colour(image: Image.Image) -> bool:
-    """Pillow keeps only the top 8 of 16 bits of colour, which leaves a narrow-range picture black."""
-    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "TIFF"):
-        return False
-    return any(";16" in str(tile.args) for tile in getattr(image, "tile", []))
+        return _from_pillow(image)
 
 
 def _from_pillow(image: Image.Image) -> np.ndarray:
     _check_size(*image.size)
+    deep_file = _deep_colour_file(image)
     image.load()
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
+    pixels = image
     if image.mode.startswith(("I", "F")):
-        return _from_array(np.asarray(image))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        white_is_zero = image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
+        pixels = Image.fromarray(_to_8_bits(~np.asarray(image) if white_is_zero else np.asarray(image)))
+    elif deep_file and np.ptp(np.percentile(np.asarray(image)[..., :3], [_STRAYS, 100 - _STRAYS])) < 64:
+        pixels = _with_all_bits(image, deep_file)
+    if (turn := _TURNS.get(_orientation(image))) is not None:
+        pixels = pixels.transpose(turn)
+    if pixels.has_transparency_data:
+        pixels = Image.alpha_composite(Image.new("RGBA", pixels.size, "white"), pixels.convert("RGBA"))
+    return np.asarray(pixels if pixels.mode == "RGB" else pixels.convert("RGB"))
+
+
+def _orientation(image: Image.Image) -> object:
+    """Viewers show a photo whose EXIF is damaged, so we do. Pillow's exif_transpose fails on it."""
+    try:
+        return image.getexif().get(_ORIENTATION)
+    except (SyntaxError, ValueError, OSError, struct.error):
+        return None
+
+
+def _deep_colour_file(image: Image.Image) -> bytes | None:
+    """The file of an image in 16-bit colour, of which Pillow keeps the top 8 bits. A narrow range needs the rest."""
+    file = getattr(image, "fp", None)
+    deep = any(";16" in str(tile.args) or "65535" in str(tile.args) for tile in getattr(image, "tile", []))
+    if not (file and deep and image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF", "PPM")):
+        return None
+    file.seek(0)
+    return file.read()
+
+
+def _with_all_bits(image: Image.Image, file: bytes) -> Image.Image:
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    deep, coarse = cv2.imdecode(np.frombuffer(file, np.uint8), flags), np.asarray(image)
+    if deep is None or deep.shape[:2] != coarse.shape[:2] or np.abs(deep / 257 - coarse[..., :3]).max() > 2:
+        raise InputError("this kind of 16-bit colour image cannot be read; save it as PNG")
+    return Image.fromarray(np.dstack([_to_8_bits(deep), coarse[..., 3:]]))
 
 
 def _from_array(pixels: np.ndarray) -> np.ndarray:
@@ -122,14 +152,19 @@ def _from_array(pixels: np.ndarray) -> np.ndarray:
 
 def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
     """Scale from the usual range that holds the values. Those in a narrow part of 16 bits, or beyond, are stretched."""
-    low, high = float(pixels.min()), float(pixels.max())
-    if not np.isfinite([low, high]).all():
+    if not np.isfinite(pixels).all():
         raise InputError("the image holds NaN or infinite values")
-    if low >= 0 and high <= 255 and pixels.dtype.name != "uint16":
-        low, high = 0, (1 if high <= 1 and pixels.dtype.kind == "f" else 255)
+    # A few hot or dead pixels must not set the range.
+    low, high = np.percentile(pixels, [_STRAYS, 100 - _STRAYS]).tolist()
+    usual = pixels[(pixels >= 2 * low - high) & (pixels <= 2 * high - low)] if high > low else pixels
+    low, high = float(usual.min()), float(usual.max())
+    tops = {"f": (1, 255), "i": (255,), "u": () if pixels.itemsize == 2 else (255,)}[pixels.dtype.kind]
+    # Filters overshoot a little.
+    if top := next((top for top in tops if -0.25 * top <= low and high <= 1.25 * top), None):
+        low, high = 0, top
     elif low >= 0 and high <= 65535 and (high - low >= 2**14 or low == high):
         low, high = 0, 65535
-    return np.rint((pixels.astype(np.float32) - low) * (255 / (high - low or 1))).astype(np.uint8)
+    return np.rint((pixels.astype(np.float32) - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
 
 
 def _check_size(width: int, height: int) -> None:

@@ -36,7 +36,7 @@ _SMOOTHING = 3  # shapes are drawn this much larger, then reduced
 
 def save_annotated(path: Path, image: np.ndarray, faces: Faces) -> None:
     """Write a JPEG. It carries none of the source's metadata, such as where it was taken."""
-    with replacing(path) as draft:
+    with replacing(path, durable=False) as draft:
         annotate(image, faces).save(draft, "JPEG", quality=90, subsampling=0, comment=OWN_MARK)
 
 

@@ -30,13 +30,14 @@ def export(runs: Sequence[Run], name: str, base: Model | None, track: Tracker = 
     plans = {stage_of(plan.recipe): (run, plan) for run in runs for plan in [run.plan()]}
     if len(plans) < len(runs):
         raise UsageError("give at most one run of a detector and one of a reader")
-    validation = {path: read_training_data([Path(path)])[1] for _, plan in plans.values() for path in plan.data}
+    splits = {path: read_training_data([Path(path)]) for _, plan in plans.values() for path in plan.data}
+    validation = {path: val for path, (_, val) in splits.items()}
     stages: dict[str, DetectorCard | ReaderCard] = dict(base.card.stages) if base else {}
     graphs, weights = (dict(base.graphs), dict(base.weights)) if base else ({}, {})
     for stage, (run, plan) in plans.items():
         state = read_checkpoint(run.checkpoint)["state_dict"]
         weights[stage] = pack({key.removeprefix("net."): value for key, value in state.items()})
-        stages[stage] = _stage_card(plan, [validation[path] for path in plan.data])
+        stages[stage] = _stage_card(plan, [splits[path][0] for path in plan.data])
         graphs[stage] = graph_of(stages[stage].training, weights[stage])
 
     labelled = [stages[stage].training.classes for stage in ("reader", "detector") if stage in plans]
@@ -72,7 +73,7 @@ def graph_of(training: Training, weights: bytes) -> bytes:
     return detector_graph(net) if isinstance(net, DetectorNet) else reader_graph(net, recipe.side)
 
 
-def _stage_card(plan: Plan, validation: list[Samples]) -> DetectorCard | ReaderCard:
+def _stage_card(plan: Plan, trained_on: list[Samples]) -> DetectorCard | ReaderCard:
     recipe = plan.recipe
     if isinstance(recipe, DetectorRecipe) and recipe.backbone_weights:
         recipe = replace(recipe, backbone_weights=Path(recipe.backbone_weights).name)  # cards travel; paths are private
@@ -87,7 +88,7 @@ def _stage_card(plan: Plan, validation: list[Samples]) -> DetectorCard | ReaderC
     )
     if isinstance(recipe, ReaderRecipe):
         return ReaderCard(training=training, side=recipe.side, margin=recipe.margin)
-    landmarks = any(np.isfinite(photo.landmarks).any() for samples in validation for photo in samples.photos)
+    landmarks = any(np.isfinite(photo.landmarks).any() for samples in trained_on for photo in samples.photos)
     if recipe.view == "photos":
         return DetectorCard(training=training, landmarks=landmarks, fixed_side=recipe.side, largest_face=recipe.side)
     return DetectorCard(

@@ -12,6 +12,8 @@ from mien.imaging import degrade
 from mien.imaging.boxes import areas, centres, clip, sizes
 from mien.imaging.face import MIRRORED_LANDMARKS
 from mien.imaging.resample import view_matrix, warp
+from mien.inference.parallel import map_in_order
+from mien.inference.runtime import usable_cores
 from mien.training.detection_loss import NO_CLASS, Truth
 from mien.training.recipes import DetectorRecipe
 
@@ -30,8 +32,13 @@ class Scenes:
         # Photos without a face are few, and the only ones to show what else there is in the world.
         weights = np.array([min(len(photo.boxes), 16) ** 0.3 or 6 for photo in photos])
         self.cumulative_shares = weights.cumsum() / weights.sum()
+        # All are decoded now, so that a bad one stops the run before it starts. Those that fit stay in memory.
         self.decoded: dict[int, np.ndarray] = {}
-        self.cache_room = CACHE_BYTES
+        room = CACHE_BYTES
+        for index, image in enumerate(map_in_order(LabelledPhoto.read, photos, usable_cores())):
+            if image.nbytes <= room:
+                self.decoded[index] = image
+                room -= image.nbytes
 
     def __len__(self) -> int:
         return len(self.photos)
@@ -70,7 +77,8 @@ class Scenes:
     def _tile(
         self, index: int, width: int, height: int, face_sizes: tuple[float, float] | None, random: np.random.Generator
     ) -> tuple[np.ndarray, Labels]:
-        photo, image = self.photos[index], self._image(index)
+        photo = self.photos[index]
+        image = self.decoded[index] if index in self.decoded else photo.read()
         extent, tile = np.array(image.shape[1::-1]), np.array([width, height])
         if face_sizes is None:
             scale = (tile / extent).min() * random.uniform(0.7, 1.3)
@@ -90,14 +98,6 @@ class Scenes:
         classes = np.array([self.class_index.get(label, NO_CLASS) for label in photo.labels], np.int64)
         landmarks = photo.landmarks[usable] @ matrix[:, :2].T + matrix[:, 2]
         return seen[usable], classes[usable], landmarks, ignored[areas(ignored) > 0]
-
-    def _image(self, index: int) -> np.ndarray:
-        if (image := self.decoded.get(index)) is None:
-            image = self.photos[index].read()
-            if image.nbytes <= self.cache_room:
-                self.decoded[index] = image
-                self.cache_room -= image.nbytes
-        return image
 
 
 def _aim(

@@ -52,6 +52,9 @@ class Darknet(nn.Module):
         self.dark3 = nn.Sequential(Conv(64, 128, 3, 2), CrossStage(128, 128, 3))
         self.dark4 = nn.Sequential(Conv(128, 256, 3, 2), CrossStage(256, 256, 3))
         self.dark5 = nn.Sequential(Conv(256, 512, 3, 2), PyramidPooling(512), CrossStage(512, 512, residual=False))
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eps = 1e-3  # as YOLOX's weights were trained
 
     def forward(self, images: Tensor) -> list[Tensor]:
         focused = torch.cat([images[..., row::2, column::2] for column in (0, 1) for row in (0, 1)], dim=1)
