@@ -38,6 +38,17 @@ class _Candidates(nn.Module):
         return cells.boxes[0].T, cells.objectness[0].sigmoid(), cells.landmarks[0].flatten(1).T, cells.classes[0].T
 
 
+class _BothWays(nn.Module):
+    """The reader as it is served: the mean over a crop and its mirror image, which is right more often than either."""
+
+    def __init__(self, net: ReaderNet) -> None:
+        super().__init__()
+        self.net = net
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return self.net(torch.cat([crops, crops.flip(2)])).unflatten(0, (2, -1)).mean(dim=0)
+
+
 def detector_graph(net: DetectorNet) -> bytes:
     sizes = {1: 32 * Dim("rows", min=1, max=4096), 2: 32 * Dim("columns", min=1, max=4096)}
     examples = [_noise(1, height, width, 3) for height, width in ((352, 544), (32, 32), (96, 288))]
@@ -45,7 +56,7 @@ def detector_graph(net: DetectorNet) -> bytes:
 
 
 def reader_graph(net: ReaderNet, side: int) -> bytes:
-    return _export(net, [_noise(3, side, side), _noise(1, side, side)], {0: Dim("faces")}, ["logits"])
+    return _export(_BothWays(net), [_noise(3, side, side), _noise(1, side, side)], {0: Dim("faces")}, ["logits"])
 
 
 def _noise(*shape: int) -> Tensor:

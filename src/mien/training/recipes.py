@@ -81,7 +81,7 @@ RECIPES: dict[str, Recipe] = {
     ),
     "db-mda-s": _PAPER,
     "yolox-s": replace(_PAPER, net=DetectorShape(fused=())),
-    "reader": ReaderRecipe(epochs=24, epoch_samples=25600, batch=128, rate=2e-3),
+    "reader": ReaderRecipe(epochs=40, epoch_samples=25600, batch=128, rate=2e-3),
 }
 
 
