@@ -9,7 +9,7 @@ from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
 from benchmarks.contenders import Mien, Peer, without_reader
 from benchmarks.speed import install_sizes, measure_speed, memory_growth
 
-PEERS = ["face-api", "face-api-fast", "human-fast", "fer"]
+PEERS = ["face-api", "human-fast", "fer"]
 AT_LEAST, AT_MOST = ("at least", operator.ge), ("at most", operator.le)
 TARGETS = {
     "FER+ accuracy": (AT_LEAST, 89),
