@@ -27,7 +27,7 @@ class DetectorCard(msgspec.Struct, frozen=True, kw_only=True):
     min_score: Probability = 0.5
     # Photos are fitted into this side. Without it, their scale is sqrt(native_side / their side).
     fixed_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] | None = None
-    native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = 280
+    native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = 256
     largest_face: Annotated[int, msgspec.Meta(ge=32)] = 150  # in input pixels; larger ones need a coarser pass
 
 
