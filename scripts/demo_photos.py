@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from matplotlib import cbook
-from PIL import Image, ImageFilter
+from PIL import Image
 from skimage import data
 
 
@@ -17,7 +17,7 @@ def write_demo_photos(folder: Path) -> None:
     group = Image.new("RGB", (1040, 400))
     group.paste(astronaut.crop((60, 0, 400, 400)), (0, 0))
     group.paste(hopper.resize((341, 400)), (340, 0))
-    group.paste(astronaut.rotate(20).crop((20, 0, 380, 400)).filter(ImageFilter.GaussianBlur(5)), (680, 0))
+    group.paste(astronaut.rotate(12).convert("L").crop((40, 50, 400, 450)), (680, 0))
     folder.mkdir(parents=True, exist_ok=True)
     photos = {"astronaut": astronaut, "hopper": hopper, "group": group, "rocket": Image.fromarray(data.rocket())}
     for name, photo in photos.items():

@@ -56,7 +56,7 @@ class Faces:
     def captions(self) -> list[str]:
         """`happy 93%` for each face, or `happy? 51%` if it is uncertain."""
         answers = zip(self.expressions, self.uncertain, self.confidences, strict=True)
-        return [f"{name}{'?' if unsure else ''} {confidence:.0%}" for name, unsure, confidence in answers]
+        return [f"{name}{'?' if unsure else ''} {min(confidence, 0.99):.0%}" for name, unsure, confidence in answers]
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "classes"}

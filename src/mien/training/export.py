@@ -51,8 +51,11 @@ def export(runs: Sequence[Run], name: str, base: Model | None, track: Tracker = 
     model = Model(Card(name=name, classes=classes, detector=detector, reader=reader), graphs, weights)
 
     if detector and "detector" in plans:
-        photos = [photo for path in plans["detector"][1].data for photo in validation[path].photos]
-        model = _with(model, detector=replace(detector, min_score=choose_min_score(Pipeline(model), photos, track)))
+        # Each data set must reach the precision, or an easy one would hide the false boxes on a hard one.
+        sets = [validation[path].photos for path in plans["detector"][1].data]
+        with_faces = [photos for photos in sets if any(len(photo.boxes) for photo in photos)]
+        min_score = max(choose_min_score(Pipeline(model), photos, track) for photos in with_faces)
+        model = _with(model, detector=replace(detector, min_score=min_score))
     everything = Samples(
         photos=[photo for samples in validation.values() for photo in samples.photos],
         faces=[face for samples in validation.values() for face in samples.faces],
