@@ -47,10 +47,12 @@ class Detector:
             largest = self.card.largest_face if depth < len(levels) - 1 else math.inf
             parts.append(self._cells(level, (width, height), min(min_score, VOTER_SCORE), (smallest, largest)))
         found = merge_cells(Detections(*map(np.concatenate, zip(*parts, strict=True))), min_score)
-        found = found._replace(boxes=clip(found.boxes, width, height))
+        doublings = np.log2(sizes(found.boxes) * levels[0].shape[1] / width / EASY_FACE).clip(0, 2)
+        scores = found.scores / (found.scores + (1 - found.scores) * np.exp(self.card.size_penalty * doublings))
+        found = found._replace(boxes=clip(found.boxes, width, height), scores=scores)
         if not self.card.landmarks:
             found.landmarks[:] = np.nan
-        found = found.select(sizes(found.boxes) >= (min_face or 1))
+        found = found.select((scores > min_score) & (sizes(found.boxes) >= (min_face or 1)))
         return found.select(np.lexsort((found.boxes[:, 1], found.boxes[:, 0])))
 
     def _pyramid(self, image: np.ndarray, min_face: float | None) -> Iterator[np.ndarray]:

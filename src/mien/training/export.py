@@ -94,9 +94,8 @@ def _stage_card(plan: Plan, trained_on: list[Samples]) -> DetectorCard | ReaderC
     landmarks = any(np.isfinite(photo.landmarks).any() for samples in trained_on for photo in samples.photos)
     if recipe.view == "photos":
         return DetectorCard(training=training, landmarks=landmarks, fixed_side=recipe.side, largest_face=recipe.side)
-    return DetectorCard(
-        training=training, landmarks=landmarks, largest_face=round(0.85 * LARGEST_FACE_SHARE * recipe.side)
-    )
+    largest_face = round(0.85 * LARGEST_FACE_SHARE * recipe.side)
+    return DetectorCard(training=training, landmarks=landmarks, largest_face=largest_face, size_penalty=1.1)
 
 
 def _inherited(card: Card, readers_model: Model | None) -> Calibration:
