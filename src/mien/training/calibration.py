@@ -18,7 +18,7 @@ from mien.inference.pipeline import Evidence, Pipeline
 from mien.media.photo import read_photo
 from mien.training.tasks import noisy_cross_entropy
 
-PRECISION = 0.95  # of boxes, at min_score
+PRECISION = 0.93  # of boxes, at min_score
 SURE_ACCURACY = 0.95  # of all answers above min_confidence
 EDGE_ACCURACY = 0.88  # of confident answers right at a limit of size, sharpness or yaw
 FEWEST_FACES = 20  # to claim an accuracy
