@@ -116,7 +116,7 @@ def open_journal(table: Path) -> Iterator[Journal]:
 def _claim(database: sqlite3.Connection, path: Path) -> None:
     database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
     if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-        database.executescript(_SCHEMA)
+        database.executescript("PRAGMA synchronous = OFF;" + _SCHEMA)  # there is nothing to lose yet
     owner, version = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
     if owner != _APPLICATION_ID or version > FORMAT:
         raise UsageError(f"{path} was not written by this or an earlier mien; move it, or choose another --out")
