@@ -7,7 +7,6 @@ import sys
 import pytest
 from support import SHARED, read_rows, run_mien
 
-
 SHORT_OF_TARGET = pytest.mark.xfail(strict=True, reason="the shipped model misses this target: docs/benchmarks.md")
 
 

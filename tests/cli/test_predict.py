@@ -78,7 +78,10 @@ def test_a_killed_run_resumes_to_the_same_table(photos, tmp_path, signal_name):
     for index in range(40):
         shutil.copy(photos / "a.jpg", photos / f"{index:02}.jpg")
     command = ["predict", photos, "--out", tmp_path / "faces.csv", "--annotate", tmp_path / "out", "--jobs", "1"]
-    with subprocess.Popen([*MIEN, *command]) as process:
+    # A suite run in the background inherits an ignored SIGINT.
+    with subprocess.Popen(
+        [*MIEN, *command], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         while not (tmp_path / "out" / "05.jpg").exists() and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(getattr(signal, signal_name))

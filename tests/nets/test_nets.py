@@ -41,7 +41,7 @@ def test_every_detector_parameter_gets_a_gradient_and_is_in_the_optimiser(name):
     torch.manual_seed(0)
     task = task_of(DETECTORS[name], "abc")
     net = task.build(pretrained=False)
-    boxes = torch.tensor([[4.0, 4, 19, 22], [90, 4, 119, 40], [20, 50, 78, 121]])  # one for each level
+    boxes = torch.tensor([[4.0, 4, 19, 22], [72, 2, 124, 62], [10, 14, 112, 126]])  # one for each level
     truth = Truth(boxes, torch.arange(3), boxes[:, None, :2].repeat(1, 5, 1), torch.zeros(0, 4))
     task.measure(net, (noise(6, 128, 128, 3), [truth] * 6))["loss"].backward()
     assert_all_learn(net, task.recipe)
