@@ -10,6 +10,8 @@ from mien.imaging.resample import view_matrix, warp
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
 # How far the nose tip stands out from the plane of eyes and mouth, in eye-to-mouth distances.
 NOSE_DEPTH = 0.45
+# The side of a crop, in face sizes, that frames a detected face as FER2013 frames its own.
+FER_MARGIN = 1.1
 
 
 def head_angles(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,14 +6,14 @@ import numpy as np
 
 from mien.faces import NO_TRACK, Faces
 from mien.imaging.boxes import sizes
-from mien.imaging.face import cut_face, cut_whole, head_angles, sharpness
+from mien.imaging.face import FER_MARGIN, cut_face, cut_whole, head_angles, sharpness
 from mien.inference.card import Blend, Calibration
 from mien.inference.detector import Detections, Detector
 from mien.inference.model import Model
 
 READER_BATCH = 32  # bounds memory in a crowd
 # Without a reader, crops serve only to measure sharpness.
-_PLAIN_SIDE, _PLAIN_MARGIN = 48, 1.1
+_PLAIN_SIDE = 48
 
 
 class Evidence(NamedTuple):
@@ -62,7 +62,7 @@ class Pipeline:
         detector, reader = Detector(graph, self.card.detector), self.card.reader
         found = detector.find(image, detector.card.min_score if min_score is None else min_score, min_face)
         yaw, roll = head_angles(found.landmarks)
-        side, margin = (reader.side, reader.margin) if reader else (_PLAIN_SIDE, _PLAIN_MARGIN)
+        side, margin = (reader.side, reader.margin) if reader else (_PLAIN_SIDE, FER_MARGIN)
         crops = [cut_face(image, *face, side, margin) for face in zip(found.boxes, np.nan_to_num(roll), strict=True)]
         knows_classes = detector.card.training.classes == self.card.classes
         return found, self._evidence(

@@ -11,7 +11,7 @@ from mien.datasets.samples import LabelledPhoto, Samples
 from mien.evaluation import Tracker, answer_photos, run_all, threshold_metrics
 from mien.imaging import degrade
 from mien.imaging.boxes import centres, sizes
-from mien.imaging.face import cut_face
+from mien.imaging.face import FER_MARGIN, cut_face
 from mien.imaging.resample import resize, view_matrix, warp
 from mien.inference.card import Blend, Calibration
 from mien.inference.pipeline import Evidence, Pipeline
@@ -23,7 +23,6 @@ SURE_ACCURACY = 0.95  # of all answers above min_confidence
 EDGE_ACCURACY = 0.88  # of confident answers right at a limit of size, sharpness or yaw
 FEWEST_FACES = 20  # to claim an accuracy
 PORTRAIT_SIDE, PORTRAIT_FACE = 112, 64
-VOTED_MARGIN = 1.1  # FER2013's crops, in face sizes
 
 
 class Portrait(NamedTuple):
@@ -177,13 +176,13 @@ def _portraits(val: Samples, classes: Sequence[str]) -> list[Portrait]:
     for face in val.faces:
         if face.label in classes:
             crop = read_photo(face.pixels)
-            image = framed(crop, np.array(crop.shape[1::-1]) / 2, len(crop) / VOTED_MARGIN)
+            image = framed(crop, np.array(crop.shape[1::-1]) / 2, len(crop) / FER_MARGIN)
             portraits.append(Portrait(image, crop, classes.index(face.label), voted=True))
     for photo in val.photos:
         labelled = [(box, label) for box, label in zip(photo.boxes, photo.labels, strict=True) if label in classes]
         whole = photo.read() if labelled else np.empty(0)
         for box, label in labelled:
-            crop = read_photo(cut_face(whole, box, 0, PORTRAIT_FACE, VOTED_MARGIN))
+            crop = read_photo(cut_face(whole, box, 0, PORTRAIT_FACE, FER_MARGIN))
             portraits.append(
                 Portrait(framed(whole, centres(box), float(sizes(box))), crop, classes.index(label), False)
             )

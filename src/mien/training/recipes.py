@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from mien.errors import UsageError
+from mien.imaging.face import FER_MARGIN
 from mien.nets.dbmda.shape import Count, DetectorShape
 from mien.nets.reader import ReaderShape
 
@@ -47,7 +48,7 @@ class DetectorRecipe(Schedule, frozen=True, kw_only=True, tag="detector"):
 class ReaderRecipe(Schedule, frozen=True, kw_only=True, tag="reader"):
     net: ReaderShape = ReaderShape()
     side: Annotated[int, msgspec.Meta(ge=32)] = 48
-    margin: Positive = 1.1  # frames a detected face as FER2013 frames its own
+    margin: Positive = FER_MARGIN
     balance: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.25  # 0 draws classes as they occur, 1 equally often
     label_noise: Share = 0.4  # beside voted faces, the chance that a COCO face's single label is arbitrary
 
