@@ -24,7 +24,7 @@ def train(
 ) -> None:
     """Train a detector or a reader, and write RUN/model.mien. The same command resumes a stopped run.
 
-    RECIPE is db-mda-n, db-mda-s, yolox-s or reader; FILE is TOML that changes one.
+    RECIPE is db-mda-n, db-mda-n-mined, db-mda-s, yolox-s or reader; FILE is TOML that changes one.
 
     Example: mien train reader --data fer2013/ --out runs/reader --set epochs=5
     """
@@ -33,7 +33,9 @@ def train(
         from mien.training import train as training
     folder = run.Run(out)
     say("Reading the data.")
-    training.train(recipes.load_recipe(recipe, settings), data, folder, init=init, device=device, workers=workers)
+    training.train(
+        recipes.load_recipe(recipe, settings), data, folder, init=init, device=device, workers=workers, track=track
+    )
     _export([out], overwrite=True)
 
 

@@ -40,6 +40,7 @@ class LabelledPhoto:
     labels: tuple[str, ...]  # a class or UNLABELLED for each box
     landmarks: np.ndarray  # (N, 5, 2), NaN where unknown
     crowds: np.ndarray  # (M, 4) regions that are neither face nor background
+    decoys: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))  # background that looks like a face
 
     def read(self) -> np.ndarray:
         image = read_photo(self.path)

@@ -15,6 +15,7 @@ BEST_IOUS = 10
 # face". Banded, a level serves only faces of so many strides, and a losing cell with a good box is not punished.
 BAND = (2.25, 5.5)
 GOOD_BOX_IOU = 0.65
+LANDMARK_SIZE = 40  # pixels; on a smaller face landmarks are mostly guesses, and count less
 
 
 class Truth(NamedTuple):
@@ -87,7 +88,8 @@ def detection_losses(cells: Cells, truths: list[Truth], *, banded: bool = False)
     overlaps = iou(cells.boxes[at], boxes)
     labelled = classes != NO_CLASS
     class_targets = functional.one_hot(classes[labelled], cells.classes.shape[2]) * overlaps.detach()[labelled, None]
-    landmark_errors = (cells.landmarks[at] - landmarks.nan_to_num()).abs() / _sizes(boxes)[:, None, None]
+    landmark_units = _sizes(boxes).clamp(min=LANDMARK_SIZE)[:, None, None]
+    landmark_errors = (cells.landmarks[at] - landmarks.nan_to_num()).abs() / landmark_units
     cross_entropy = functional.binary_cross_entropy_with_logits
     sums = {
         "box": 5 * (1 - overlaps.square()).sum(),

@@ -41,6 +41,7 @@ class DetectorRecipe(Schedule, frozen=True, kw_only=True, tag="detector"):
     view: Literal["faces", "photos"] = "photos"  # mosaics of faces at chosen sizes, or whole photos
     side: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 320
     banded: bool = False  # each level serves its own face sizes; see detection_loss.py
+    mine: bool = False  # the --init model labels bare boxes, and its false boxes are shown often; see mining.py
     class_weight: Weight = 1.0
     landmark_weight: Weight = 2.0
 
@@ -68,18 +69,20 @@ _NARROW = DetectorShape(
     head_depth=1,
     fused=("x1",),
 )
+_SHIPPED = DetectorRecipe(
+    net=_NARROW,
+    view="faces",
+    side=192,
+    epochs=32,
+    epoch_samples=8192,
+    batch=32,
+    rate=2e-3,
+    class_weight=0.3,
+    banded=True,
+)
 RECIPES: dict[str, Recipe] = {
-    "db-mda-n": DetectorRecipe(
-        net=_NARROW,
-        view="faces",
-        side=192,
-        epochs=32,
-        epoch_samples=8192,
-        batch=32,
-        rate=2e-3,
-        class_weight=0.3,
-        banded=True,
-    ),
+    "db-mda-n": _SHIPPED,
+    "db-mda-n-mined": replace(_SHIPPED, mine=True, landmark_weight=3, epochs=34, rate=1.5e-3, seed=1),
     "db-mda-s": _PAPER,
     "yolox-s": replace(_PAPER, net=DetectorShape(fused=())),
     "reader": ReaderRecipe(epochs=40, epoch_samples=25600, batch=128, rate=2e-3),

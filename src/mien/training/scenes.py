@@ -20,6 +20,7 @@ from mien.training.recipes import DetectorRecipe
 SMALLEST_FACE = 8  # smaller ones are ignored
 LARGEST_FACE_SHARE = 0.88  # of the picture's side
 MAX_ENLARGEMENT = 3
+DECOY_SHARE = 0.14  # of the tiles, where the photos have decoys
 CACHE_BYTES = 3 * 2**30
 
 Labels = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -32,6 +33,7 @@ class Scenes:
         # Photos without a face are few, and the only ones to show what else there is in the world.
         weights = np.array([min(len(photo.boxes), 16) ** 0.3 or 6 for photo in photos])
         self.cumulative_shares = weights.cumsum() / weights.sum()
+        self.decoys = [(index, box) for index, photo in enumerate(photos) for box in photo.decoys]
         # All are decoded now, so that a bad one stops the run before it starts. Those that fit stay in memory.
         self.decoded: dict[int, np.ndarray] = {}
         room = CACHE_BYTES
@@ -61,7 +63,11 @@ class Scenes:
         parts: list[Labels] = []
         for left, top, right, bottom in tiles:
             index = int(self.cumulative_shares.searchsorted(random.random() if parts else place))
-            pixels, labels = self._tile(index, right - left, bottom - top, face_sizes, random)
+            targets = self.photos[index].boxes
+            if self.decoys and random.random() < DECOY_SHARE:
+                index, decoy = self.decoys[random.integers(len(self.decoys))]
+                targets = decoy[None]
+            pixels, labels = self._tile(index, targets, right - left, bottom - top, face_sizes, random)
             boxes, classes, landmarks, ignored = labels
             scene[top:bottom, left:right] = pixels
             corner = np.array([left, top, left, top])
@@ -75,7 +81,13 @@ class Scenes:
         return torch.from_numpy(scene), Truth(as_float[0], torch.from_numpy(classes), as_float[1], as_float[2])
 
     def _tile(
-        self, index: int, width: int, height: int, face_sizes: tuple[float, float] | None, random: np.random.Generator
+        self,
+        index: int,
+        targets: np.ndarray,
+        width: int,
+        height: int,
+        face_sizes: tuple[float, float] | None,
+        random: np.random.Generator,
     ) -> tuple[np.ndarray, Labels]:
         photo = self.photos[index]
         image = self.decoded[index] if index in self.decoded else photo.read()
@@ -84,8 +96,8 @@ class Scenes:
             scale = (tile / extent).min() * random.uniform(0.7, 1.3)
             centre = extent * random.uniform(0.35, 0.65, 2)
         else:
-            scale, centre = _aim(photo.boxes, extent, tile, face_sizes, random)
-        degrees = random.normal(0, 25 if random.random() < 0.15 else 6)
+            scale, centre = _aim(targets, extent, tile, face_sizes, random)
+        degrees = random.normal(0, 25 if random.random() < 0.25 else 7)
         matrix = view_matrix(centre, scale, degrees, width, height)
         pixels = _weather(warp(image, matrix, width, height, extend_edges=False), random)
         return pixels, self._labels(photo, matrix, width, height)

@@ -9,16 +9,25 @@ from msgspec.structs import replace
 
 from mien.datasets.sources import fingerprint, read_training_data
 from mien.errors import ModelError, UsageError
+from mien.evaluation import Tracker, untracked
 from mien.inference.model import load_model, shipped_names
 from mien.training.loop import fit
-from mien.training.recipes import Recipe, stage_of
+from mien.training.mining import mine
+from mien.training.recipes import DetectorRecipe, Recipe, stage_of
 from mien.training.run import Plan, Run
 from mien.training.tasks import task_of
 from mien.training.weights import unpack_into
 
 
 def train(
-    recipe: Recipe, data: Sequence[Path], run: Run, *, init: str | None = None, device: str = "cpu", workers: int = 0
+    recipe: Recipe,
+    data: Sequence[Path],
+    run: Run,
+    *,
+    init: str | None = None,
+    device: str = "cpu",
+    workers: int = 0,
+    track: Tracker = untracked,
 ) -> None:
     """Start the run, or go on from its checkpoint."""
     start = load_model(init) if init else None
@@ -28,13 +37,18 @@ def train(
         recipe = replace(recipe, terms=f"{recipe.terms} Started from {start.card.name}: {stage.training.terms}")
     train_samples, val_samples = read_training_data(data)
     classes = train_samples.classes()
+    data_fingerprint = fingerprint(train_samples)
+    if isinstance(recipe, DetectorRecipe) and recipe.mine:
+        if not start:
+            raise UsageError("this recipe learns from a model's mistakes; name that model with --init")
+        train_samples.photos = mine(train_samples.photos, start, track)
     task = task_of(recipe, classes)
     train_pool, val_pool = task.pool(train_samples), task.pool(val_samples)
     plan = Plan(
         recipe=recipe,
         classes=classes,
         data=tuple(str(path.absolute()) for path in data),
-        fingerprint=fingerprint(train_samples),
+        fingerprint=data_fingerprint,
         samples=len(train_pool),
         init=init if not init or init in shipped_names() else str(Path(init).absolute()),
     )
