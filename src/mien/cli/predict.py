@@ -53,7 +53,7 @@ def predict(
     from mien.inference.model import load_model
     from mien.inference.runtime import threads_for_one_photo
 
-    loaded = load_model(model)
+    loaded = load_model(model, trainable=False)
     threads = threads_for_one_photo(jobs) if len(inputs) == 1 and Path(inputs[0]).is_file() else 1
     graphs = loaded.start_loading(threads, device, crops=crops)  # on another core, while the rest is imported
     import cv2

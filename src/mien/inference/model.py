@@ -72,8 +72,8 @@ def shipped_names() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.mien"))
 
 
-def load_model(name: str | os.PathLike[str]) -> Model:
-    """A shipped model by name, or a model file."""
+def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model:
+    """A shipped model by name, or a model file. One that is only to be run loads faster if not `trainable`."""
     path = SHIPPED / f"{name}.mien" if name in shipped_names() else Path(name)
     if not path.is_file():
         raise ModelError(f"no model {str(name)!r}; give a .mien file or one of: {', '.join(shipped_names())}")
@@ -88,7 +88,7 @@ def load_model(name: str | os.PathLike[str]) -> Model:
             return Model(
                 card,
                 graphs={stage: archive.read(f"{stage}.onnx") for stage in card.stages},
-                weights={stage: archive.read(f"{stage}.safetensors") for stage in card.stages},
+                weights={stage: archive.read(f"{stage}.safetensors") for stage in card.stages if trainable},
             )
     except (OSError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError) as error:
         raise ModelError(f"{path} is not a model file, or is damaged: {error}") from error

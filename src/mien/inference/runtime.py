@@ -22,6 +22,13 @@ _DEVICES = {
     "cpu": ("CPUExecutionProvider", "onnxruntime"),
     "cuda": ("CUDAExecutionProvider", "onnxruntime-gpu"),
 }
+# Each of these walks the graph at every load, which together doubles its time. `simplify` has run the first five at
+# export, and the rest gain nothing measurable.
+_SKIPPED_OPTIMISERS = [
+    *("ConstantFolding", "ConstantSharing", "CommonSubexpressionElimination", "TransposeOptimizer"),
+    *("Level1_RuleBasedTransformer", "QuickGeluFusion", "GemmActivationFusion", "MatmulTransposeFusion"),
+    "GatherSliceToSplitFusion",
+]
 
 
 def usable_cores() -> int:
@@ -66,8 +73,13 @@ def _load(graph: bytes, threads: int, provider: str) -> onnxruntime.InferenceSes
     options.enable_mem_pattern = False
     # Or one stage's idle threads spin on the cores that the next stage needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # By default, new threads spin for tens of milliseconds, which slows start-up as much.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "300")
+    options.add_session_config_entry("session.disable_quant_qdq", "1")  # no graph is quantised
     try:
-        session = onnxruntime.InferenceSession(graph, options, providers=[provider], enable_fallback=0)
+        session = onnxruntime.InferenceSession(
+            graph, options, providers=[provider], enable_fallback=0, disabled_optimizers=_SKIPPED_OPTIMISERS
+        )
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise ModelError(f"ONNX Runtime cannot load the model: {error}") from error
     if provider not in session.get_providers():

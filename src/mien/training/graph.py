@@ -107,7 +107,8 @@ def _keep_standard_operators(model: onnx.ModelProto) -> None:
 def _drop_provenance(model: onnx.ModelProto) -> None:
     """The exporter notes stack traces, which hold paths of the machine that ran it."""
     graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    del graph.value_info[:]  # inferred again at every load anyway
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
 

@@ -46,9 +46,9 @@ class LevelHead(nn.Module):
 
 
 def cell_grid(features: Tensor, stride: int) -> Tensor:
-    rows, columns = (torch.arange(length, device=features.device) + 0.5 for length in features.shape[2:])
-    y, x = torch.meshgrid(rows, columns, indexing="ij")
-    return torch.stack([x.flatten(), y.flatten(), torch.ones_like(x).flatten()]) * stride
+    """(3, H * W) centres and strides. Running sums export to far fewer nodes than a meshgrid does."""
+    steps = features.new_full((1, *features.shape[2:]), stride, dtype=torch.float32)
+    return torch.cat([steps.cumsum(2) - stride / 2, steps.cumsum(1) - stride / 2, steps]).flatten(1)
 
 
 def decode(raw: Tensor, grid: Tensor) -> Cells:

@@ -48,12 +48,15 @@ class NeighbourhoodAttention(nn.Module):
         queries = tiles(queries * HEAD_WIDTH**-0.5, query_rows, query_columns)
         keys, values = tiles(keys, key_rows, key_columns), tiles(values, key_rows, key_columns)
         attention = (queries @ keys.transpose(-1, -2) + self._bias(row_offsets, column_offsets)).softmax(dim=-1)
-        attended = (attention @ values).transpose(2, 3).reshape(batch, -1, channels)
+        attended = (attention @ values).reshape(
+            batch, query_rows.shape[0], query_columns.shape[0], self.heads, TILE, TILE, HEAD_WIDTH
+        )
 
         rows, columns = torch.arange(height, device=features.device), torch.arange(width, device=features.device)
-        tile = (rows // TILE)[:, None] * query_columns.shape[0] + columns // TILE
-        places = (tile * TILE + (rows % TILE)[:, None]) * TILE + columns % TILE
-        return self.leave(attended.index_select(1, places.flatten())).transpose(1, 2).reshape(features.shape)
+        padded = attended.permute(0, 1, 4, 2, 5, 3, 6).reshape(
+            batch, query_rows.numel(), query_columns.numel(), channels
+        )
+        return self.leave(padded.index_select(1, rows).index_select(2, columns)).permute(0, 3, 1, 2)
 
     def _bias(self, row_offsets: Tensor, column_offsets: Tensor) -> Tensor:
         """(tiles, heads, queries, keys): the learnt bias within a query's window, and a mask outside it."""
