@@ -10,6 +10,7 @@ from skimage import data
 from support import SHARED
 
 import mien
+from benchmarks.clips import Actor, Scene, head_of, render, walk, write_video
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,6 +31,19 @@ def analyzer():
     return mien.Analyzer()
 
 
+@pytest.fixture(scope="session")
+def heads(astronaut, hopper):
+    return [head_of(portrait, 56) for portrait in (astronaut, hopper)]
+
+
+@pytest.fixture(scope="session")
+def talk(tmp_path_factory, heads):
+    """Two seconds of two people who sway."""
+    paths = [walk((0, x, 90), (1, x + 20, 80), (2, x, 90)) for x in (70, 220)]
+    images = (image for image, _ in render(Scene(list(map(Actor, heads, paths)), 2), (320, 180)))
+    return write_video(tmp_path_factory.mktemp("clips") / "talk.mp4", images, muxing={"movflags": "faststart"})
+
+
 @pytest.fixture
 def photos(tmp_path, astronaut, hopper):
     """A folder with one face, two faces, and none."""
@@ -46,6 +60,6 @@ def real_data(tmp_path_factory):
     if not (SHARED / "data" / "unpack").exists():
         pytest.skip("needs the research data sets in ../shared/data")
     folder = tmp_path_factory.mktemp("data")
-    names = ["fer2013", "expw", "wider", "london", "no-people"]
+    names = ["fer2013", "expw", "wider", "london", "no-people", "video"]
     subprocess.run([sys.executable, SHARED / "data" / "unpack", folder, *names], check=True)
     return folder

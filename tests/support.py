@@ -13,6 +13,7 @@ from PIL import Image
 from mien.faces import Faces
 
 SHARED = Path(__file__).parents[2] / "shared"
+STORED = Path(__file__).parent / "stored"
 MIEN = [sys.executable, "-m", "mien"]
 ASTRONAUT_FACE = np.array([178, 62, 270, 178])  # roughly, in skimage's astronaut
 VOTE_COLUMNS = "neutral,happiness,surprise,sadness,anger,disgust,fear,contempt,unknown,NF"

@@ -1,6 +1,7 @@
 """Scoring a model on labelled data, through the pipeline that users run."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -47,7 +48,7 @@ def evaluate(
     """Score on one data set: lone faces as crops, or else photos through the whole pipeline."""
     if not (units := len(samples.faces or samples.photos)):
         raise InputError(f"{data} has nothing in its {split} split")
-    pipeline, classes = Pipeline(model, device=device), model.card.classes
+    pipeline, classes = Pipeline(model, device=device, crops=bool(samples.faces)), model.card.classes
     if unknown := [name for name in samples.classes() if name not in classes]:
         raise InputError(f"{data} has classes that the model lacks: {', '.join(unknown)}; it has {', '.join(classes)}")
     if samples.faces:
@@ -67,14 +68,16 @@ def evaluate(
 
 
 def answer_photos(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track: Tracker) -> list[Answered]:
+    eager = replace(pipeline, min_score=SCORE_FLOOR)
+
     def answer(photo: LabelledPhoto) -> Answered:
-        return Answered(photo, pipeline.analyze(photo.read(), min_score=SCORE_FLOOR))
+        return Answered(photo, eager.analyze(photo.read()))
 
     return run_all(answer, photos, "Photos", track)
 
 
 def _crop_metrics(pipeline: Pipeline, voted: Sequence[VotedFace], track: Tracker) -> dict[str, Metric]:
-    answers = run_all(lambda face: pipeline.analyze(read_photo(face.pixels), crop=True), voted, "Faces", track)
+    answers = run_all(lambda face: pipeline.analyze(read_photo(face.pixels)), voted, "Faces", track)
     probabilities = np.concatenate([answer.probabilities for answer in answers])
     sure = ~np.concatenate([answer.uncertain for answer in answers])
     labels = np.array([pipeline.card.classes.index(face.label) for face in voted])

@@ -9,22 +9,24 @@ import mien
 from mien.batch import probe
 from mien.batch.job import Job
 from mien.batch.journal import open_journal
+from mien.batch.targets import Outputs
+from mien.media.frame import Sampling
 
 
 def write(analyzer, photos, table, **options):
-    job = Job(analyzer, [str(photos)], **options)
-    job.write(table)
+    job = Job(analyzer, [str(photos)], Outputs(table, **options), Sampling())
+    job.write()
     return job
 
 
 def interrupt(analyzer, photos, table):
-    def stop(rows):
+    def stop(*progress):
         raise KeyboardInterrupt
 
-    job = Job(analyzer, [str(photos)])
-    job.on_photo = stop
+    job = Job(analyzer, [str(photos)], Outputs(table), Sampling())
+    job.on_progress = stop
     with pytest.raises(KeyboardInterrupt):
-        job.write(table)
+        job.write()
 
 
 def test_an_interrupted_run_keeps_its_rows_and_resumes_to_the_same_table(analyzer, photos, tmp_path):
@@ -67,7 +69,7 @@ def test_a_file_that_takes_its_decoder_down_costs_one_row(analyzer, photos, tmp_
     interrupt(analyzer, photos, table)  # b.png and c.jpg are in flight
     decoder = f"import os, sys, time\nif sys.argv[1].endswith('b.png'): {fault}"
     monkeypatch.setattr(probe, "_COMMAND", [sys.executable, "-S", "-c", decoder])
-    monkeypatch.setattr(probe, "PATIENCE_S", 2)
+    monkeypatch.setattr(probe, "PATIENCE_S", 1)
     for _ in range(2):
         write(analyzer, photos, table, resume=True)
         rows = read_rows(table)
@@ -77,7 +79,7 @@ def test_a_file_that_takes_its_decoder_down_costs_one_row(analyzer, photos, tmp_
 
 def test_a_second_writer_is_refused(analyzer, photos, tmp_path):
     for _ in range(2):  # a new journal, then one that exists
-        with open_journal(tmp_path / "faces.csv"), pytest.raises(mien.UsageError, match="another mien"):
+        with open_journal(tmp_path / "faces.csv.journal"), pytest.raises(mien.UsageError, match="another mien"):
             write(analyzer, photos, tmp_path / "faces.csv", overwrite=True)
 
 
@@ -100,15 +102,15 @@ def test_annotation_never_replaces_a_photo(analyzer, photos, tmp_path):
 def test_inputs_of_one_name_get_a_picture_each(analyzer, photos, tmp_path):
     shutil.copy(photos / "b.png", photos / "more" / "A.jpg")
     inputs = [str(photos / "a.jpg"), str(photos / "more"), str(photos / "b.png")]
-    list(Job(analyzer, inputs, annotate=tmp_path / "out").rows())
+    list(Job(analyzer, inputs, Outputs(annotate=tmp_path / "out"), Sampling()).rows())
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["A-2.jpg", "a.jpg", "b.png.jpg", "c.jpg"]
     with pytest.raises(mien.UsageError, match="--overwrite"):
-        Job(analyzer, inputs, annotate=tmp_path / "out").rows()
+        Job(analyzer, inputs, Outputs(annotate=tmp_path / "out"), Sampling()).rows()
 
 
 def test_outputs_inside_the_input_folder_are_not_read_again(analyzer, photos):
     jobs = [write(analyzer, photos, photos / "faces.csv", annotate=photos / "out", overwrite=True) for _ in range(2)]
-    assert [(job.tally["photos"], job.listing.skipped) for job in jobs] == [(3, 0), (3, 5)]
+    assert [(job.tally["photo"], job.listing.skipped) for job in jobs] == [(3, 0), (3, 5)]
 
 
 def test_resume_keeps_the_rows_of_a_named_photo_that_is_out_of_reach(analyzer, photos, tmp_path):

@@ -1,146 +1,230 @@
-"""One run of a model over many photos, into a stream of rows or a table that can be resumed."""
+"""One run of a model over many inputs, into a stream of rows or into tables that can be resumed."""
 
-import os
+import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from mien.batch.journal import Journal, journal_path, open_journal
-from mien.batch.pictures import plan_pictures
-from mien.batch.probe import decoder_fault
-from mien.errors import InputError, UsageError
+from mien.batch.targets import Outputs, Targets, plan_targets
+from mien.batch.work import Piece, Task, Worker
+from mien.errors import UsageError
 from mien.files import replacing
 from mien.inference.analyzer import Analyzer
-from mien.inference.parallel import map_in_order
-from mien.media.listing import list_sources
-from mien.outputs.rows import Row, columns, error_row, face_rows
+from mien.inference.parallel import interleave, map_in_order
+from mien.media.frame import Sampling
+from mien.media.listing import Source, list_sources
+from mien.outputs.rows import Row, columns
 from mien.outputs.tables import writer_for
+
+# Is told of each stage's progress: its title, an input, the share of that which is done, and the frames just done.
+Watcher = Callable[[str, Source, float, int], object]
+DECODER_FAULT = "its decoder"  # in each of the probe's verdicts
+READING, DRAWING = "Reading", "Drawing"
 
 
 class Job:
-    def __init__(
-        self,
-        analyzer: Analyzer,
-        inputs: Sequence[str],
-        *,
-        annotate: Path | None = None,
-        resume: bool = False,
-        overwrite: bool = False,
-    ) -> None:
-        self.analyzer, self.annotate, self.resume, self.overwrite = analyzer, annotate, resume, overwrite
-        self.listing = list_sources(inputs)
-        self.paths = [source.path for source in self.listing.sources]
+    def __init__(self, analyzer: Analyzer, inputs: Sequence[str], outputs: Outputs, sampling: Sampling) -> None:
+        self.analyzer, self.outputs, self.listing = analyzer, outputs, list_sources(inputs)
+        self.sources = self.listing.sources
         self.columns = columns(analyzer.classes)
-        self.tally = Counter[str]()  # of photos, of rows by status, and of uncertain rows
-        self.on_photo: Callable[[list[Row]], object] = lambda rows: None
-        self._pictures: dict[str, Path] = {}
-
-    def rows(self) -> Iterator[Row]:
-        self._plan_pictures()
-        results = map_in_order(self._process, self.paths, self.analyzer.threads)
-        return (row for _, rows in results for row in self._count(rows))
-
-    def write(self, table: Path) -> None:
-        """If interrupted, still write the rows so far."""
-        write_table = writer_for(table)
-        if table.is_dir() or (table.exists() and os.path.realpath(table) in map(os.path.realpath, self.paths)):
-            raise UsageError(f"{table} is a folder or an input; choose another --out")
-        if not journal_path(table).exists():
-            self._check_may_write(table, None)  # before a journal is made, so that a refusal leaves nothing behind
-        with open_journal(table) as journal:
-            self._check_may_write(table, journal)
-            if not (self.resume and journal.settings):
-                journal.restart(self._settings())
-                if table.exists():
-                    journal.own_table(table)
-
-            def save() -> None:
-                with replacing(table) as draft:
-                    write_table(draft, self.columns, (row for path in self.paths for row in journal.rows(path)))
-                    journal.own_table(draft)
-
-            try:
-                self._fill(journal)
-            except KeyboardInterrupt:
-                save()
-                raise
-            save()
-            journal.finish()
-
-    def _fill(self, journal: Journal) -> None:
-        def unfinished() -> Iterator[tuple[str, bool]]:
-            for path in self.paths:
-                rows, picture = journal.rows(path, if_unchanged=True), self._pictures.get(path)
-                failure = rows[0]["message"] if rows and rows[0]["status"] == "error" else ""
-                drawn = not picture or (picture.exists() and journal.input_of(picture) == path)
-                if rows and not failure and (drawn or not Path(path).exists()):
-                    self._count(rows)
-                else:
-                    # A failure may have passed, so it is tried again: with the probe, if it was the decoder's.
-                    suspect = journal.was_cut_short(path) or "its decoder" in failure
-                    journal.begin_input(path, picture)
-                    yield path, suspect
-
-        for path, rows in map_in_order(lambda task: self._process(*task), unfinished(), self.analyzer.threads):
-            journal.end_input(path, rows)
-            self._count(rows)
-
-    def _process(self, path: str, suspect: bool = False) -> tuple[str, list[Row]]:
-        model = self.analyzer.model.label
-        fault = decoder_fault(path) if suspect else None
-        outcome = InputError(fault) if fault else self.analyzer.attempt(path, alone=len(self.paths) == 1)
-        if isinstance(outcome, InputError):
-            if path in self._pictures:
-                self._pictures[path].unlink(missing_ok=True)  # an earlier one, which we were allowed to replace
-            return path, [error_row(path, outcome.reason, model)]
-        frame, faces = outcome
-        if path in self._pictures:
-            from mien.outputs.annotation import save_annotated  # fonts and drawing take a while to import
-
-            save_annotated(self._pictures[path], frame.image, faces)
-        return path, face_rows(frame, faces, model)
-
-    def _count(self, rows: list[Row]) -> list[Row]:
-        self.tally.update(
-            ["photos", *(row["status"] for row in rows), *("uncertain" for row in rows if row.get("uncertain"))]
-        )
-        self.on_photo(rows)
-        return rows
-
-    def _settings(self) -> dict[str, Any]:
-        """All that decides the rows."""
-        analyzer = self.analyzer
-        return {
+        self.tally = Counter[str]()  # of inputs by kind, of rows by status, of frames, and of uncertain rows
+        self.on_progress: Watcher = lambda *progress: None
+        self.on_error: Callable[[Row], object] = lambda row: None
+        self._worker = Worker(analyzer, sampling, alone=len(self.sources) == 1, albums={} if outputs.report else None)
+        self._targets = Targets()
+        # All that decides the rows.
+        self._settings: dict[str, Any] = {
             "model": analyzer.model.label,
             "crops": analyzer.crops,
             "min_score": analyzer.min_score,
             "min_face": analyzer.min_face,
+            "fps": sampling.fps,
+            "start": sampling.start or None,
+            "end": sampling.end,
         }
 
-    def _check_may_write(self, table: Path, journal: Journal | None) -> None:
-        earlier = journal.settings if journal else None
-        if self.resume and journal and earlier:
-            now = self._settings()
-            if changed := [name for name in now if earlier.get(name) != now[name]]:
+    def stop(self) -> None:
+        """Wind up after the frames that are under way, and write what there is."""
+        self._worker.stopping.set()
+
+    @property
+    def stopping(self) -> bool:
+        return self._worker.stopping.is_set()
+
+    def rows(self) -> Iterator[Row]:
+        """For a run without a table: the rows in order, as they come."""
+        self._targets = plan_targets(self.outputs, self.sources, None)
+        return self._stream()
+
+    def write(self) -> None:
+        """If interrupted, still write the rows so far."""
+        assert self.outputs.table
+        path = journal_path(self.outputs.table, is_folder=bool(self.outputs.each_suffix))
+        if is_new := not path.exists():  # plan before a journal is made, so that a refusal leaves nothing behind
+            self._targets = plan_targets(self.outputs, self.sources, None)
+        with open_journal(path) as journal:
+            resumed = self._check_journal(journal)
+            if not is_new or journal.settings:
+                self._targets = plan_targets(self.outputs, self.sources, journal if resumed else None)
+            if not resumed:
+                self._restart(journal)
+            unsaved = dict(self._targets.tables)
+            table_of = {paths[0]: table for table, paths in unsaved.items()} if self.outputs.each_suffix else {}
+            try:
+                for piece in self._fill(journal):
+                    if not piece.tracker and (table := table_of.get(piece.source.path)):
+                        self._save(table, unsaved.pop(table), journal)
+            except KeyboardInterrupt:
+                self._save_rest(unsaved, journal)
+                raise
+            self._save_rest(unsaved, journal)
+            self._illustrate(journal)
+            if not self.was_cut_short:
+                journal.finish()
+
+    @property
+    def was_cut_short(self) -> bool:
+        """To stop a camera is how its run ends."""
+        return self.stopping and any(source.kind != "camera" for source in self.sources)
+
+    def _stream(self) -> Iterator[Row]:
+        filmed = self.outputs.annotate and any(source.kind == "video" for source in self.sources)
+        if not (filmed or self.outputs.report):
+            tasks = (Task(source, self._targets.annotated.get(source.path)) for source in self.sources)
+            yield from (row for piece in self._pieces(tasks, in_order=True) for row in self._count(piece).rows)
+            return
+        with open_journal(None) as journal:
+            yield from (row for piece in self._fill(journal, in_order=True) for row in piece.rows)
+            self._illustrate(journal)
+
+    def _fill(self, journal: Journal, *, in_order: bool = False) -> Iterator[Piece]:
+        sources = self.sources if in_order else sorted(self.sources, key=lambda source: source.kind)
+        named = journal.outputs()
+        tasks = filter(None, (self._task(source, journal, named) for source in sources))
+        for piece in self._pieces(tasks, in_order=in_order):
+            if piece.tracker:
+                journal.add_stretch(piece.source.path, piece.rows, piece.tracker)
+            else:
+                journal.end_input(piece.source.path, piece.rows)
+            yield self._count(piece)
+
+    def _task(self, source: Source, journal: Journal, named: dict[Path, str]) -> Task | None:
+        """What is left to do of an input. A failure may have passed, so it is tried again."""
+        path, entry, annotated = source.path, journal.entry(source.path), self._targets.annotated.get(source.path)
+        drawn = not annotated or (annotated.exists() and named.get(annotated.absolute()) == path)
+        if entry and source.kind == "camera" and entry.tracker:
+            is_done = True  # what it saw is past
+        else:
+            is_done = bool(entry and entry.closing_rows is not None and not entry.failure)
+            is_done &= drawn or source.kind != "photo" or not (entry and entry.reachable)
+        if is_done:
+            self._count(Piece(source, []), journal.rows(path))
+            return None
+        journal.begin_input(path, afresh=not (entry and entry.tracker))
+        if annotated:
+            journal.name_output(annotated, path)
+            annotated.unlink(missing_ok=True)  # an earlier one, which we are allowed to replace
+        if not entry:
+            return Task(source, annotated)
+        self._tally(journal.rows(path))
+        return Task(source, annotated, entry.tracker, entry.closing_rows is None or DECODER_FAULT in entry.failure)
+
+    def _pieces(self, tasks: Iterable[Task], *, in_order: bool) -> Iterator[Piece]:
+        jobs, wanted = self.analyzer.threads, itertools.takewhile(lambda _: not self.stopping, tasks)
+        for kind, group in itertools.groupby(wanted, lambda task: task.source.kind):
+            pieces: Generator[Piece, None, None]
+            if kind == "photo":
+                pieces = map_in_order(self._worker.photo, group, jobs)
+            else:
+                # Cameras never end, so none can wait for its turn.
+                streams = [self._worker.video(task) for task in group]
+                pieces = interleave(streams, len(streams) if kind == "camera" else 1 if in_order else jobs)
+            with closing(pieces):
+                yield from pieces
+
+    def _illustrate(self, journal: Journal) -> None:
+        """The report and the annotated videos, which are made from the rows."""
+        if report := self.outputs.report:
+            self._write_report(report, journal)
+        films = []
+        for source in self.sources:
+            target = self._targets.annotated.get(source.path)
+            if source.kind == "video" and target and not target.exists() and not self.stopping:
+                entry = journal.entry(source.path)
+                if entry and entry.tracker and DECODER_FAULT not in entry.failure:
+                    journal.name_output(target, source.path)
+                    films.append(self._worker.film(source, journal.rows(source.path), target))
+        with closing(interleave(films, min(len(films), self.analyzer.threads))) as shares:
+            for source, done in shares:
+                self.on_progress(DRAWING, source, done, 1)
+
+    def _write_report(self, report: Path, journal: Journal) -> None:
+        from mien.summary import SMOOTH_S
+        from mien.summary.recording import recording_of
+        from mien.summary.report import Report
+        from mien.summary.timeline import timelines_of
+
+        page, albums = Report(self._settings, SMOOTH_S), self._worker.albums or {}
+        for path, _, kind in self.sources:
+            recording = recording_of(path, self.analyzer.classes, journal.rows(path))
+            unsafe = kind == "camera" or DECODER_FAULT in recording.failure
+            page.add(recording, timelines_of(recording), None if unsafe else Path(path), albums.get(path))
+        with replacing(report) as draft:
+            page.write(draft, unfinished=self.was_cut_short)
+            journal.own(draft)
+
+    def _save_rest(self, tables: dict[Path, list[str]], journal: Journal) -> None:
+        for table, paths in tables.items():
+            if not self.outputs.each_suffix or next(journal.rows(paths[0]), None):
+                self._save(table, paths, journal)
+
+    def _save(self, table: Path, paths: list[str], journal: Journal) -> None:
+        if self.outputs.each_suffix:
+            journal.name_output(table, paths[0])
+        with replacing(table) as draft:
+            writer_for(table)(draft, self.columns, (row for path in paths for row in journal.rows(path)))
+            journal.own(draft)
+
+    def _count(self, piece: Piece, earlier: Iterable[Row] = ()) -> Piece:
+        self._tally(earlier)
+        self.tally[piece.source.kind] += not piece.tracker
+        self.on_progress(READING, piece.source, piece.done, self._tally(piece.rows))
+        return piece
+
+    def _tally(self, rows: Iterable[Row]) -> int:
+        """Returns how many photos or frames the rows are of."""
+        frames = 0
+        for row in rows:
+            self.tally[row["status"]] += 1
+            self.tally["uncertain"] += bool(row.get("uncertain"))
+            if row["status"] == "error":
+                self.on_error(row)
+            elif not row.get("face"):
+                frames += 1
+                self.tally["frames"] += row["frame"] is not None
+        return frames
+
+    def _check_journal(self, journal: Journal) -> bool:
+        """Whether this run goes on with the journal's. Raises if it can neither do that nor replace it."""
+        table, earlier = self.outputs.table, journal.settings
+        if self.outputs.resume and earlier:
+            if changed := [name for name, value in self._settings.items() if earlier.get(name) != value]:
                 raise UsageError(f"cannot resume {table}: it was begun with different {', '.join(changed)}")
-            if gone := sorted(journal.analysed() - set(self.paths)):
+            if gone := sorted(journal.analysed() - {source.path for source in self.sources}):
                 raise UsageError(f"cannot resume {table}: it has rows of {gone[0]}, which is not among these inputs")
-            if table.exists() and not journal.owns_table(table):
-                raise UsageError(f"cannot resume {table}: it was changed after mien wrote it; move it away first")
-        elif not self.overwrite:
-            if journal and journal.holds_unfinished_work:
-                raise UsageError(
-                    f"{table} has an unfinished run; pass --resume to go on, or --overwrite to start again"
-                )
-            if table.exists():
-                lacking = ", with no journal to resume from" if self.resume else ""
-                raise UsageError(f"{table} exists{lacking}; pass --overwrite to replace it, or choose another --out")
-        self._plan_pictures(journal if self.resume else None)
+            return True
+        if journal.holds_unfinished_work and not self.outputs.overwrite:
+            raise UsageError(f"{table} has an unfinished run; pass --resume to go on, or --overwrite to start again")
+        return False
 
-    def _plan_pictures(self, resumed: Journal | None = None) -> None:
-        def may_replace(picture: Path) -> bool:
-            return self.overwrite or bool(resumed and resumed.input_of(picture))
-
-        if self.annotate:
-            self._pictures = plan_pictures(self.listing.sources, self.annotate, may_replace)
+    def _restart(self, journal: Journal) -> None:
+        journal.restart(self._settings)
+        for document in (*self._targets.tables, self.outputs.report):
+            if document and document.exists():
+                journal.own(document)
+        for path, annotated in self._targets.annotated.items():
+            if annotated.exists():
+                journal.name_output(annotated, path)

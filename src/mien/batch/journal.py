@@ -1,4 +1,4 @@
-"""The journal beside a table: the run's settings, and each input's size, time and rows.
+"""The journal of a run: its settings, each input's size, time and rows, and the tracker of each video.
 
 It is an SQLite file, which survives a kill at any moment and whose lock turns a second writer away.
 """
@@ -6,126 +6,182 @@ It is an SQLite file, which survives a kill at any moment and whose lock turns a
 import hashlib
 import os
 import sqlite3
+import threading
+import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from mien.errors import MienError, UsageError
 from mien.outputs.rows import Row
 
-FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"mien")
-_SCHEMA = f"""
-    BEGIN;
-    PRAGMA application_id = {_APPLICATION_ID};
-    PRAGMA user_version = {FORMAT};
+# Each step leads to the next format, so a new journal and an old one take the same way.
+_STEPS = [
+    """
     CREATE TABLE run (settings BLOB NOT NULL, finished INTEGER NOT NULL);
     CREATE TABLE inputs (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, rows BLOB);  -- no rows: begun, not done
-    CREATE TABLE pictures (path BLOB PRIMARY KEY, input BLOB NOT NULL);
-    CREATE TABLE tables (digest BLOB PRIMARY KEY);  -- of each table that this run may replace
-    COMMIT;
-"""
+    CREATE TABLE pictures (path BLOB PRIMARY KEY, input BLOB NOT NULL);  -- files that are named after an input
+    CREATE TABLE tables (digest BLOB PRIMARY KEY);  -- of each table or report that this run may replace
+    """,
+    """
+    ALTER TABLE inputs ADD tracker BLOB;  -- after the last stretch
+    CREATE TABLE stretches (path BLOB, frame INTEGER, rows BLOB NOT NULL, PRIMARY KEY (path, frame));
+    """,
+]
+FORMAT = len(_STEPS)
+
+
+class Entry(NamedTuple):
+    """How far an input has come."""
+
+    closing_rows: list[Row] | None  # a photo's rows, or those that follow a video's stretches; None if cut off
+    tracker: bytes | None
+    reachable: bool
+
+    @property
+    def failure(self) -> str:
+        return (
+            self.closing_rows[0]["message"] if self.closing_rows and self.closing_rows[0]["status"] == "error" else ""
+        )
 
 
 class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+        self._database, self._turn = database, threading.Lock()
 
     @property
     def settings(self) -> dict[str, Any] | None:
-        run = self._database.execute("SELECT settings FROM run").fetchone()
-        return run and msgspec.json.decode(run[0])
+        return next((msgspec.json.decode(text) for (text,) in self._run("SELECT settings FROM run")), None)
 
     @property
     def holds_unfinished_work(self) -> bool:
-        return bool(self._database.execute("SELECT 1 FROM run, inputs WHERE NOT finished AND rows NOT NULL").fetchone())
+        begun = "rows NOT NULL OR tracker NOT NULL"
+        return bool(self._run(f"SELECT 1 FROM run, inputs WHERE NOT finished AND ({begun}) LIMIT 1"))
 
     def restart(self, settings: dict[str, Any]) -> None:
-        with self._database:
-            self._database.execute("BEGIN")
-            for name in ("run", "inputs", "pictures", "tables"):
-                self._database.execute(f"DELETE FROM {name}")
-            self._database.execute("INSERT INTO run VALUES (?, 0)", [msgspec.json.encode(settings)])
+        with self._at_once():
+            for name in ("run", "inputs", "stretches", "pictures", "tables"):
+                self._run(f"DELETE FROM {name}")
+            self._run("INSERT INTO run VALUES (?, 0)", msgspec.json.encode(settings))
 
     def finish(self) -> None:
-        self._database.execute("UPDATE run SET finished = 1")
+        self._run("UPDATE run SET finished = 1")
 
-    def own_table(self, table: Path) -> None:
-        self._database.execute("REPLACE INTO tables VALUES (?)", [_digest(table)])
+    def own(self, document: Path) -> None:
+        self._run("REPLACE INTO tables VALUES (?)", _digest(document))
 
-    def owns_table(self, table: Path) -> bool:
-        return bool(self._database.execute("SELECT 1 FROM tables WHERE digest = ?", [_digest(table)]).fetchone())
+    def owns(self, document: Path) -> bool:
+        return bool(self._run("SELECT 1 FROM tables WHERE digest = ?", _digest(document)))
 
-    def input_of(self, picture: Path) -> str | None:
-        """The input that this run drew, or began to draw, into a picture."""
-        query = "SELECT input FROM pictures WHERE path = ?"
-        found = self._database.execute(query, [bytes(picture.absolute())]).fetchone()
-        return found and os.fsdecode(found[0])
+    def name_output(self, output: Path, path: str) -> None:
+        self._run("REPLACE INTO pictures VALUES (?, ?)", bytes(output.absolute()), path)
 
-    def begin_input(self, path: str, picture: Path | None) -> None:
-        self._database.execute("REPLACE INTO inputs VALUES (?, ?, NULL)", [os.fsencode(path), _stamp(path)])
-        if picture:
-            self._database.execute(
-                "REPLACE INTO pictures VALUES (?, ?)", [bytes(picture.absolute()), os.fsencode(path)]
-            )
+    def outputs(self) -> dict[Path, str]:
+        """Each file that this run wrote for one input, or began to, with that input."""
+        return {Path(os.fsdecode(output)): os.fsdecode(path) for output, path in self._run("SELECT * FROM pictures")}
+
+    def entry(self, path: str) -> Entry | None:
+        """None if the input is new or has changed. One that is out of reach, as on an unplugged drive, has not."""
+        for stamp, rows, tracker in self._run("SELECT stamp, rows, tracker FROM inputs WHERE path = ?", path):
+            if (now := _stamp(path)) in (stamp, ""):
+                return Entry(rows and msgspec.json.decode(rows), tracker, reachable=bool(now))
+        return None
+
+    def begin_input(self, path: str, *, afresh: bool) -> None:
+        if not afresh:
+            self._run("UPDATE inputs SET rows = NULL WHERE path = ?", path)
+            return
+        with self._at_once():
+            self._run("DELETE FROM stretches WHERE path = ?", path)
+            self._run("REPLACE INTO inputs VALUES (?, CAST(? AS TEXT), NULL, NULL)", path, _stamp(path))
+
+    def add_stretch(self, path: str, rows: list[Row], tracker: bytes) -> None:
+        with self._at_once():
+            packed = zlib.compress(msgspec.msgpack.encode(rows), 1)
+            self._run("INSERT INTO stretches VALUES (?, ?, ?)", path, rows[0]["frame"], packed)
+            self._run("UPDATE inputs SET tracker = ? WHERE path = ?", tracker, path)
 
     def end_input(self, path: str, rows: list[Row]) -> None:
-        self._database.execute(
-            "UPDATE inputs SET rows = ? WHERE path = ?", [msgspec.json.encode(rows), os.fsencode(path)]
-        )
+        self._run("UPDATE inputs SET rows = ? WHERE path = ?", msgspec.json.encode(rows), path)
 
     def analysed(self) -> set[str]:
         """The inputs that have rows other than an error."""
-        done = self._database.execute("SELECT path, rows FROM inputs WHERE rows NOT NULL")
-        return {os.fsdecode(path) for path, rows in done if msgspec.json.decode(rows)[0]["status"] != "error"}
+        paths = (os.fsdecode(path) for (path,) in self._run("SELECT path FROM inputs"))
+        return {path for path in paths if next(self.rows(path), {"status": "error"})["status"] != "error"}
 
-    def was_cut_short(self, path: str) -> bool:
-        query = "SELECT 1 FROM inputs WHERE path = ? AND rows IS NULL"
-        return bool(self._database.execute(query, [os.fsencode(path)]).fetchone())
+    def rows(self, path: str) -> Iterator[Row]:
+        """All that are known so far, without holding them in memory. Any thread may read them."""
+        frame, query = -1, "SELECT frame, rows FROM stretches WHERE path = ? AND frame > ? ORDER BY frame LIMIT 1"
+        while found := self._run(query, path, frame):
+            frame, packed = found[0]
+            yield from msgspec.msgpack.decode(zlib.decompress(packed))
+        for (rows,) in self._run("SELECT rows FROM inputs WHERE path = ? AND rows NOT NULL", path):
+            yield from msgspec.json.decode(rows)
 
-    def rows(self, path: str, *, if_unchanged: bool = False) -> list[Row]:
-        """Empty if the input is not done. One that is out of reach, as on an unplugged drive, has not changed."""
-        found = self._database.execute("SELECT stamp, rows FROM inputs WHERE path = ?", [os.fsencode(path)]).fetchone()
-        if not found or not found[1] or (if_unchanged and _stamp(path) not in (found[0], "")):
-            return []
-        return msgspec.json.decode(found[1])
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        with self._turn:
+            # A path need not be valid Unicode.
+            bound = [os.fsencode(value) if isinstance(value, str) else value for value in values]
+            return self._database.execute(statement, bound).fetchall()
+
+    @contextmanager
+    def _at_once(self) -> Iterator[None]:
+        with self._database:
+            self._run("BEGIN")
+            yield
 
 
-def journal_path(table: Path) -> Path:
-    return table.with_name(f"{table.name}.journal")
+def journal_path(table: Path, *, is_folder: bool = False) -> Path:
+    return table / "mien.journal" if is_folder else table.with_name(f"{table.name}.journal")
 
 
 @contextmanager
-def open_journal(table: Path) -> Iterator[Journal]:
-    """Hold the table's journal, and with it the sole right to write the table."""
-    path = journal_path(table)
-    path.parent.mkdir(parents=True, exist_ok=True)
+def open_journal(path: Path | None) -> Iterator[Journal]:
+    """Hold a journal, and with it the sole right to write its tables. Without a path, it lasts only for the block."""
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as database:
+        with closing(sqlite3.connect(path or "", timeout=0, isolation_level=None, check_same_thread=False)) as database:
             _claim(database, path)
             yield Journal(database)
     except sqlite3.Error as error:
         if error.sqlite_errorname.startswith("SQLITE_BUSY"):
-            raise UsageError(f"another mien is writing {table}") from error
-        raise MienError(f"cannot use the journal {path}: {error}") from error
+            raise UsageError(f"another mien is writing the run of {path}") from error
+        raise MienError(f"cannot use the journal {path or 'in the temporary folder'}: {error}") from error
 
 
-def _claim(database: sqlite3.Connection, path: Path) -> None:
+def settings_of(table: Path) -> dict[str, Any]:
+    """Those of the run that wrote a table, if its journal is at hand."""
+    for path in (journal_path(table), *(journal_path(folder, is_folder=True) for folder in table.parents)):
+        address = f"{path.absolute().as_uri()}?immutable=1"  # so that looking changes nothing
+        if path.is_file():
+            with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+                if Journal(database).owns(table):
+                    return Journal(database).settings or {}
+    return {}
+
+
+def _claim(database: sqlite3.Connection, path: Path | None) -> None:
     database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
-    if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-        database.executescript("PRAGMA synchronous = OFF;" + _SCHEMA)  # there is nothing to lose yet
     owner, version = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
-    if owner != _APPLICATION_ID or version > FORMAT:
+    if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+        database.execute("PRAGMA synchronous = OFF")  # there is nothing to lose yet
+        version = 0
+    elif owner != _APPLICATION_ID or version > FORMAT:
         raise UsageError(f"{path} was not written by this or an earlier mien; move it, or choose another --out")
+    if steps := "".join(_STEPS[version:]):
+        marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
+        database.executescript(f"BEGIN; {marks} {steps} COMMIT;")
     # A write-ahead log needs no sync for each photo. Deleted rows are zeroed, so an overwritten run leaves no trace.
     database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
 
 
-def _digest(table: Path) -> bytes:
-    with table.open("rb") as file:
+def _digest(document: Path) -> bytes:
+    with document.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 

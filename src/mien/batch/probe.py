@@ -1,27 +1,56 @@
 """Trying a file in a process of its own, when an earlier run ended while reading it."""
 
+import itertools
+import os
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 
+import msgspec
+
 from mien.errors import InputError
+from mien.media.frame import Sampling
 from mien.media.photo import lift_pillows_limit, read_photo
 
 PATIENCE_S = 60
+FRAMES = 200  # more than a run can be ahead of its journal
 # -P keeps the user's working folder off the import path.
 _COMMAND = [sys.executable, "-P", "-m", __name__]
 
+Stretch = tuple[Sampling, tuple[int, float] | None]  # of a video: what is wanted, and the last frame taken
 
-def decoder_fault(path: str) -> str | None:
-    """Why decoding this file would take the run down, or None if it would not."""
-    try:
-        probe = subprocess.run([*_COMMAND, path], stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE_S)
-    except subprocess.TimeoutExpired:
-        return f"its decoder hangs: no picture after {PATIENCE_S} s"
+
+def decoder_fault(path: str, stretch: Stretch | None = None) -> str | None:
+    """Why decoding this photo, or this stretch of a video, would take the run down; None if it would not."""
+    command, nothing = [*_COMMAND, path, msgspec.json.encode(stretch).decode()], subprocess.DEVNULL
+    with (
+        tempfile.TemporaryFile() as pulse,
+        subprocess.Popen(command, stdin=nothing, stdout=pulse, stderr=nothing) as probe,
+    ):
+        beats = -1
+        while probe.returncode is None:
+            if beats == (beats := os.fstat(pulse.fileno()).st_size):
+                probe.kill()
+                return f"its decoder hangs: no picture after {PATIENCE_S} s"
+            with suppress(subprocess.TimeoutExpired):
+                probe.wait(PATIENCE_S)
     return f"it crashes its decoder (exit status {probe.returncode})" if probe.returncode else None
 
 
+def _decode(path: str, stretch: Stretch | None) -> None:
+    if not stretch:
+        lift_pillows_limit()
+        read_photo(path)
+        return
+    from mien.media.video import Position, read_video
+
+    sampling, after = stretch
+    frames = read_video(path, sampling, after and Position(*after), on_packet=lambda: os.write(1, b"."))
+    for _ in itertools.islice(frames, FRAMES):
+        pass
+
+
 if __name__ == "__main__":
-    lift_pillows_limit()
     with suppress(InputError):
-        read_photo(sys.argv[1])
+        _decode(sys.argv[1], msgspec.json.decode(sys.argv[2], type=Stretch | None))

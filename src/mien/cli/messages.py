@@ -1,9 +1,10 @@
 """Messages and progress, all on standard error."""
 
+import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from mien.outputs.terminal import printable
 
@@ -14,14 +15,20 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def csv_stdout() -> TextIO:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="", line_buffering=True)
+    return sys.stdout
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @contextmanager
-def progress(title: str, total: int, *, wanted: bool = True) -> Iterator[Callable[[], None]]:
+def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each step. Only a terminal gets a bar."""
-    if not (wanted and total > 1 and sys.stderr.isatty()):
+    if not (total > 1 and sys.stderr.isatty()):
         yield lambda: None
         return
     # Rich takes a while to import, and a script's run does not need it.

@@ -8,7 +8,7 @@ import click
 
 from mien.cli.messages import track
 from mien.cli.options import PATH, device_option, json_option
-from mien.outputs.terminal import printable
+from mien.outputs.terminal import print_table
 
 if TYPE_CHECKING:
     from mien.datasets.samples import Split
@@ -33,7 +33,7 @@ def models(model: str | None, as_json: bool) -> None:
             (each.card.name, each.label, each.card.modality, " + ".join(each.card.stages), " ".join(each.card.classes))
             for each in chosen
         ]
-        _print_table([("name", "label", "modality", "stages", "classes"), *rows])
+        print_table([("name", "label", "modality", "stages", "classes"), *rows])
 
 
 @click.command()
@@ -79,7 +79,7 @@ def print_scores(scores: Sequence["Score"]) -> None:
         )
         for each in scores
     ]
-    _print_table([("data", "split", "metric", "    %", "95% interval", "samples"), *rows])
+    print_table([("data", "split", "metric", "    %", "95% interval", "samples"), *rows])
 
 
 def _print_card(model: "Model") -> None:
@@ -96,15 +96,9 @@ def _print_card(model: "Model") -> None:
             f"sharpness under {limits.min_sharpness:.2f}, or yaw over {limits.max_yaw:.0f} degrees",
         )
     )
-    _print_table(rows)
+    print_table(rows)
     print()
     print_scores(card.scores)
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(printable("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()))
 
 
 def _print_json(value: object) -> None:

@@ -1,54 +1,71 @@
 """mien predict"""
 
-import io
+import signal
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from mien.cli.messages import counted, progress, say
-from mien.cli.options import PATH, device_option, overwrite_option
+from mien.cli.messages import counted, csv_stdout, say
+from mien.cli.options import PATH, TIME, device_option, means_folder, overwrite_option, report_option
 from mien.errors import UsageError
 
 if TYPE_CHECKING:
     from mien.batch.job import Job
-    from mien.outputs.rows import Row
 
 
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
-@click.option("--out", type=PATH, metavar="FILE", help="The table: .csv, .jsonl or .parquet.")
-@click.option("--annotate", type=PATH, metavar="DIR", help="A folder for annotated pictures.")
+@click.option(
+    "--out", metavar="FILE|DIR/", help="The table: .csv, .jsonl or .parquet. A folder gets one for each input."
+)
+@click.option(
+    "--format", "form", type=click.Choice(["csv", "jsonl", "parquet"]), help="Of a folder's tables; csv by default."
+)
+@click.option("--annotate", type=PATH, metavar="DIR", help="A folder for annotated pictures and videos.")
+@report_option
 @click.option("--model", default="default", metavar="NAME|FILE", help="A shipped model or a .mien file.")
 @click.option("--modality", type=click.Choice(["auto", "visible"]), expose_value=False, help="The kind of input.")
 @click.option("--crops", is_flag=True, help="Each picture is one face already.")
 @click.option("--min-score", type=float, metavar="P", help="Lower finds more faces, and more that are none.")
 @click.option("--min-face", type=float, metavar="PIXELS", help="The smallest face to look for.")
-@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Photos at once; by default one for each core.")
+@click.option("--fps", type=float, metavar="N", help="Frames to read in each second of video; by default all.")
+@click.option("--start", type=TIME, default="0", help="Where to start in each video, as 90 or 1:30.")
+@click.option("--end", type=TIME, help="Where to stop.")
+@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Inputs at once; by default one for each core.")
 @device_option
 @click.option("--resume", is_flag=True, help="Complete an earlier run into --out.")
 @overwrite_option
 def predict(
     inputs: tuple[str, ...],
-    out: Path | None,
+    out: str | None,
+    form: str | None,
     annotate: Path | None,
+    report: Path | None,
     model: str,
     crops: bool,
     min_score: float | None,
     min_face: float | None,
+    fps: float | None,
+    start: float,
+    end: float | None,
     jobs: int | None,
     device: str,
     resume: bool,
     overwrite: bool,
 ) -> None:
-    """Find the faces in photos, or in folders of them, and read their expressions.
+    """Find the faces in photos, videos, folders of them or camera:N, and read their expressions.
 
-    Example: mien predict some/folder --out faces.csv --annotate out/
+    Example: mien predict some/folder --out faces.csv --annotate out/ --report report.html
     """
     if resume and (overwrite or not out):
         raise UsageError("--resume needs --out, and cannot go with --overwrite")
+    each_suffix = f".{form or 'csv'}" if out and means_folder(out) else None
+    if form and not each_suffix:
+        raise UsageError("--format goes with --out DIR/; a single table's suffix gives its format")
     started = time.perf_counter()
     from mien.inference.model import load_model
     from mien.inference.runtime import threads_for_one_photo
@@ -59,57 +76,73 @@ def predict(
     import cv2
 
     from mien.batch.job import Job
+    from mien.batch.targets import Outputs
     from mien.inference.analyzer import Analyzer
+    from mien.media.frame import Sampling
     from mien.media.photo import lift_pillows_limit
 
     lift_pillows_limit()
     cv2.setNumThreads(1)  # each photo has one core
     analyzer = Analyzer(loaded, threads=jobs, device=device, min_score=min_score, min_face=min_face, crops=crops)
-    job = Job(analyzer, inputs, annotate=annotate, resume=resume, overwrite=overwrite)
-    if not job.paths:
-        raise UsageError(f"no photos in {', '.join(inputs)}; {counted(job.listing.skipped, 'file')} skipped")
+    outputs = Outputs(Path(out) if out else None, each_suffix, annotate, report, resume, overwrite)
+    job = Job(analyzer, inputs, outputs, Sampling(fps, start, end))
+    if not job.sources:
+        raise UsageError(f"no photos or videos in {', '.join(inputs)}; {counted(job.listing.skipped, 'file')} skipped")
     for graph in graphs:
         graph.wait()  # so that a bad model fails before any output is touched
-    readable = not out and sys.stdout.isatty()
 
-    with progress("Photos", len(job.paths), wanted=not readable) as advance:
-
-        def on_photo(rows: list["Row"]) -> None:
-            if rows[0]["status"] == "error" and not readable:
-                say(f"{rows[0]['source']}: {rows[0]['message']}")
-            advance()
-
-        job.on_photo = on_photo
-        try:
-            _run(job, out, readable)
-        except KeyboardInterrupt:
-            say(f"Stopped after {counted(job.tally['photos'], 'photo')}." + (" Go on with --resume." if out else ""))
-            sys.exit(130)
+    try:
+        _run(job)
+    except KeyboardInterrupt:
+        job.stop()
+        stopped = True
+    else:
+        stopped = job.was_cut_short
     say(_summary(job, time.perf_counter() - started))
-    sys.exit(1 if job.tally["error"] else 0)
+    if stopped:
+        say("Stopped." + (" Go on with --resume." if out else ""))
+    sys.exit(130 if stopped else 1 if job.tally["error"] else 0)
 
 
-def _run(job: "Job", out: Path | None, readable: bool) -> None:
+def _run(job: "Job") -> None:
     from mien.outputs.tables import write_csv
     from mien.outputs.terminal import write_readable
 
-    if out:
-        job.write(out)
-    elif readable:
-        write_readable(sys.stdout, job.paths, job.analyzer.classes, job.rows())
-    else:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", newline="", line_buffering=True)
-        write_csv(sys.stdout, job.columns, job.rows())
+    def stop(*_: object) -> None:
+        if job.stopping:  # a second Ctrl-C does not wait
+            raise KeyboardInterrupt
+        job.stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    kinds = {source.kind for source in job.sources}
+    if "camera" in kinds:
+        say("Reading the camera; Ctrl-C ends the run.")
+    if not job.outputs.table and sys.stdout.isatty():
+        paths = [source.path for source in job.sources]
+        write_readable(sys.stdout, paths, job.analyzer.classes, job.rows(), timed=kinds != {"photo"})
+        return
+    job.on_error = lambda row: say(f"{row['source']}: {row['message']}")
+    with ExitStack() as stack:
+        if sys.stderr.isatty() and (len(job.sources) > 1 or kinds != {"photo"}):
+            from mien.cli.progress import job_progress  # Rich takes a while to import
+
+            job.on_progress = stack.enter_context(job_progress(job.sources))
+        if job.outputs.table:
+            job.write()
+        else:
+            write_csv(csv_stdout(), job.columns, job.rows())
 
 
 def _summary(job: "Job", seconds: float) -> str:
     tally = job.tally
+    read = [counted(tally["photo"], "photo")] if tally["photo"] or not tally["frames"] else []
+    read += [counted(tally["frames"], "frame")] if tally["frames"] else []
     notes = {
         f"{tally['uncertain']:,} uncertain": tally["uncertain"],
-        f"{counted(tally['no_face'], 'photo')} without a face": tally["no_face"],
+        f"{tally['no_face']:,} without a face": tally["no_face"],
         f"{tally['error']:,} failed": tally["error"],
         f"{counted(job.listing.skipped, 'other file')} skipped": job.listing.skipped,
     }
-    first = f"{counted(tally['ok'], 'face')} in {counted(tally['photos'], 'photo')}, {seconds:.1f} s"
+    first = f"{counted(tally['ok'], 'face')} in {' and '.join(read)}, {seconds:.1f} s"
     return "; ".join([first, *(note for note, count in notes.items() if count)]) + "."

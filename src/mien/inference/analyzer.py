@@ -1,9 +1,12 @@
 """The public way to run a model."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +16,14 @@ from mien.inference.model import Model, load_model
 from mien.inference.parallel import map_in_order
 from mien.inference.pipeline import Pipeline
 from mien.inference.runtime import provider_of, threads_for_one_photo, usable_cores
-from mien.media.frame import Frame
-from mien.media.listing import list_sources
+from mien.media.camera import read_camera
+from mien.media.frame import Frame, Sampling
+from mien.media.kinds import kind_of
+from mien.media.listing import Source, list_sources
 from mien.media.photo import Photo, read_photo
+
+if TYPE_CHECKING:
+    from mien.inference.sequence import Step
 
 
 class Analyzer:
@@ -51,8 +59,8 @@ class Analyzer:
         self.threads = threads or usable_cores()
         self.min_score, self.min_face, self.crops = min_score, min_face, crops
         # One photo is fastest spread over the cores; many are fastest with a core each.
-        self._one_core = Pipeline(self.model, 1, device)
-        self._all_cores = Pipeline(self.model, threads_for_one_photo(threads), device)
+        self._one_core = Pipeline(self.model, 1, device, crops, min_score, min_face)
+        self._all_cores = replace(self._one_core, threads=threads_for_one_photo(threads))
         # Graphs load on first use, but a wrong call should fail now.
         self.model.stages_for(crops=crops)
         provider_of(device)
@@ -63,28 +71,30 @@ class Analyzer:
 
     def analyze(self, photo: Photo) -> Faces:
         """The faces in a path, bytes, PIL image or RGB array. Raises InputError if it cannot be read."""
-        return self._run(self._all_cores, photo)[1]
+        try:
+            return self._run(self._all_cores, photo)[1]
+        except InputError as error:
+            if error.source and Path(error.source).is_file() and kind_of(Path(error.source)) == "video":
+                raise InputError("a video; read it with Analyzer.stream", error.source) from error
+            raise
 
     __call__ = analyze
 
     def stream(
-        self, inputs: Photo | Iterable[Photo], *, on_error: Callable[[InputError], object] | None = None
-    ) -> Iterator[tuple[Frame, Faces]]:
-        """Each photo of a file, a folder or a list, in order, with its faces.
+        self,
+        inputs: Photo | Iterable[Photo],
+        *,
+        fps: float | None = None,
+        start: float = 0,
+        end: float | None = None,
+        on_error: Callable[[InputError], object] | None = None,
+    ) -> Generator[tuple[Frame, Faces], None, None]:
+        """Each photo, and each frame of each video, of a file, a folder, a list or `camera:N`, with its faces.
 
-        One that cannot be read raises InputError; given `on_error`, that is called instead and the rest go on.
+        Of videos and cameras, at most `fps` frames a second are read, from `start` to `end` in seconds.
+        What cannot be read raises InputError; given `on_error`, that is called instead and the rest go on.
         """
-
-        def work(photo: Photo | InputError) -> tuple[Frame, Faces] | InputError:
-            return photo if isinstance(photo, InputError) else self.attempt(photo)
-
-        for outcome in map_in_order(work, _photos(inputs), self.threads):
-            if not isinstance(outcome, InputError):
-                yield outcome
-            elif on_error:
-                on_error(outcome)
-            else:
-                raise outcome
+        return self._stream(inputs, Sampling(fps, start, end), on_error)
 
     def attempt(self, photo: Photo, *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
         """For a pool of workers: one photo on the calling thread, or on all threads if it is the only one."""
@@ -93,17 +103,58 @@ class Analyzer:
         except InputError as error:
             return error
 
-    def _run(self, pipeline: Pipeline, photo: Photo) -> tuple[Frame, Faces]:
+    def steps(
+        self, source: Source, sampling: Sampling, stored: bytes | None = None, *, alone: bool = True
+    ) -> Generator["Step", None, None]:
+        """The frames of one video or camera, from its start or after the step whose tracker was `stored`."""
+        from mien.inference.sequence import follow  # photos need none of this
+        from mien.inference.tracking import Tracker
+
+        if source.kind == "camera":  # queues between threads would add lag
+            return follow(read_camera(source.path, sampling), self._all_cores, Tracker(), overlap=False)
+        from mien.media.video import Position, read_video
+
+        tracker = Tracker.unpack(stored) if stored else Tracker()
+        after = Position(tracker.index, tracker.time_s) if stored else None
+        # Decoding, detecting and reading overlap, which keeps about three cores busy.
+        share = min(max(1, self.threads // 3), 4) if alone else 1
+        frames = read_video(source.path, sampling, after, threads=share)
+        return follow(frames, replace(self._one_core, threads=share), tracker, overlap=self.threads > 1)
+
+    def _stream(
+        self, inputs: Photo | Iterable[Photo], sampling: Sampling, on_error: Callable[[InputError], object] | None
+    ) -> Generator[tuple[Frame, Faces], None, None]:
+        def work(item: Photo | Source | InputError) -> tuple[Frame, Faces] | Source | InputError:
+            return item if isinstance(item, Source | InputError) else self.attempt(item)
+
+        for outcome in map_in_order(work, _items(inputs), self.threads):
+            try:
+                if isinstance(outcome, InputError):
+                    raise outcome
+                if isinstance(outcome, Source):
+                    with closing(self.steps(outcome, sampling)) as steps:
+                        yield from ((step.frame, step.faces) for step in steps)
+                else:
+                    yield outcome
+            except InputError as error:
+                if not on_error:
+                    raise
+                on_error(error)
+
+    @staticmethod
+    def _run(pipeline: Pipeline, photo: Photo) -> tuple[Frame, Faces]:
         frame = Frame(os.fspath(photo) if isinstance(photo, str | os.PathLike) else "", read_photo(photo))
-        return frame, pipeline.analyze(frame.image, crop=self.crops, min_score=self.min_score, min_face=self.min_face)
+        return frame, pipeline.analyze(frame.image)
 
 
-def _photos(inputs: Photo | Iterable[Photo]) -> Iterator[Photo | InputError]:
+def _items(inputs: Photo | Iterable[Photo]) -> Iterator[Photo | Source | InputError]:
+    """Photos, and a Source for each video or camera."""
     is_one = not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | bytearray | memoryview | np.ndarray)
     photos: Any = [inputs] if is_one else inputs
     for photo in photos:
         if isinstance(photo, str | os.PathLike):
-            yield from (source.path for source in list_sources([os.fspath(photo)]).sources)
+            sources = list_sources([os.fspath(photo)]).sources
+            yield from (source.path if source.kind == "photo" else source for source in sources)
         elif isinstance(photo, bytes):
             yield photo
         else:

@@ -1,7 +1,7 @@
 """Finding faces of every size with DB-MDA."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -31,6 +31,12 @@ class Detections(NamedTuple):
     def select(self, chosen: np.ndarray) -> "Detections":
         return Detections(*(values[chosen] for values in self))
 
+    @staticmethod
+    def joined(parts: Sequence["Detections"]) -> "Detections":
+        if not parts:
+            return Detections(np.empty((0, 4)), np.empty(0), np.empty((0, 5, 2)), np.empty((0, 1)))
+        return Detections(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class Detector:
     def __init__(self, graph: Graph, card: DetectorCard) -> None:
@@ -46,7 +52,7 @@ class Detector:
             smallest = self.card.largest_face / PYRAMID_STEP / 2 if depth else 0
             largest = self.card.largest_face if depth < len(levels) - 1 else math.inf
             parts.append(self._cells(level, (width, height), min(min_score, VOTER_SCORE), (smallest, largest)))
-        found = merge_cells(Detections(*map(np.concatenate, zip(*parts, strict=True))), min_score)
+        found = merge_cells(Detections.joined(parts), min_score)
         doublings = np.log2(sizes(found.boxes) * levels[0].shape[1] / width / EASY_FACE).clip(0, 2)
         scores = found.scores / (found.scores + (1 - found.scores) * np.exp(self.card.size_penalty * doublings))
         found = found._replace(boxes=clip(found.boxes, width, height), scores=scores)

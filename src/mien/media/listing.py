@@ -1,4 +1,4 @@
-"""From the files and folders that a user names to the photos among them."""
+"""From the files and folders that a user names to the photos and videos among them."""
 
 import os
 from collections.abc import Iterable
@@ -6,19 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from mien.media.photo import RAW_SUFFIXES, open_image
-
-# Annotated pictures carry this comment in their first bytes, so that a later run can pass over them.
-OWN_MARK = b"annotated by mien"
-_PHOTO_SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
-    *(".heic", ".heif", ".hif", ".avif", ".pgm", ".ppm"),
-}
+from mien.media.camera import is_camera
+from mien.media.kinds import Kind, is_own_output, kind_of
 
 
 class Source(NamedTuple):
     path: str  # as given or found
     name: Path  # within the folder that it was found in
+    kind: Kind
 
 
 @dataclass
@@ -34,7 +29,10 @@ def list_sources(inputs: Iterable[str]) -> Listing:
     """
     listing, visited = Listing(), set[tuple[int, int]]()
     for given in inputs:
-        _search(Source(given, Path(Path(given).name)), Path(), listing, visited)
+        if is_camera(given):
+            listing.sources.append(Source(given, Path(given.replace(":", "-")), "camera"))
+        else:
+            _search(given, Path(Path(given).name), Path(), listing, visited)
     first_of: dict[Path, Source] = {}
     for source in listing.sources:
         first_of.setdefault(Path(source.path).absolute(), source)
@@ -42,42 +40,24 @@ def list_sources(inputs: Iterable[str]) -> Listing:
     return listing
 
 
-def is_own_output(path: Path) -> bool:
-    with path.open("rb") as file:
-        return OWN_MARK in file.read(64)
-
-
-def _search(folder: Source, within: Path, listing: Listing, visited: set[tuple[int, int]]) -> None:
+def _search(folder: str, name: Path, within: Path, listing: Listing, visited: set[tuple[int, int]]) -> None:
     try:
-        with os.scandir(folder.path) as found:
+        with os.scandir(folder) as found:
             entries = sorted(found, key=lambda entry: entry.name)
-        status = Path(folder.path).stat()
+        status = Path(folder).stat()
     except (OSError, ValueError):
-        listing.sources.append(folder)
+        listing.sources.append(Source(folder, name, kind_of(Path(folder)) or "photo"))
         return
     if (status.st_dev, status.st_ino) in visited:
         return
     visited.add((status.st_dev, status.st_ino))
     for entry in entries:
-        source = Source(entry.path, within / entry.name)
+        name = within / entry.name
         if entry.name.startswith("."):
             listing.skipped += 1
         elif os.path.isdir(entry.path):  # noqa: PTH112 (unlike Path's, it never raises)
-            _search(source, source.name, listing, visited)
-        elif _is_photo(Path(entry.path)):
-            listing.sources.append(source)
+            _search(entry.path, name, name, listing, visited)
+        elif (kind := kind_of(Path(entry.path))) and not is_own_output(Path(entry.path)):
+            listing.sources.append(Source(entry.path, name, kind))
         else:
             listing.skipped += 1
-
-
-def _is_photo(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    try:
-        if suffix in RAW_SUFFIXES or (path.exists() and not path.is_file()) or is_own_output(path):
-            return False
-        if suffix not in _PHOTO_SUFFIXES:
-            with path.open("rb") as file:
-                open_image(file)
-    except Exception:  # a photo by name earns an error row; anything else that fails to open is no photo
-        return suffix in _PHOTO_SUFFIXES
-    return True

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from mien.faces import Faces
+from mien.faces import NO_TRACK, Faces
 from mien.files import replacing
 from mien.imaging.boxes import intersections, sizes
 from mien.imaging.resample import resize
-from mien.media.listing import OWN_MARK
+from mien.media.kinds import OWN_MARK
 
 Colour = tuple[int, int, int]
 
@@ -34,6 +34,10 @@ _LARGEST_SIDE = 65_500  # JPEG's limit
 _SMOOTHING = 3  # shapes are drawn this much larger, then reduced
 
 
+def colour_of(class_index: int) -> Colour:
+    return _PALETTE[class_index % len(_PALETTE)]
+
+
 def save_annotated(path: Path, image: np.ndarray, faces: Faces) -> None:
     """Write a JPEG. It carries none of the source's metadata, such as where it was taken."""
     with replacing(path, durable=False) as draft:
@@ -48,7 +52,7 @@ def annotate(image: np.ndarray, faces: Faces) -> Image.Image:
         image = resize(image, max(1, round(width * zoom)), max(1, round(height * zoom)))
     canvas, boxes = Image.fromarray(image), faces.boxes * zoom
     unit = (canvas.width * canvas.height) ** 0.5 / 640
-    colours = [_PALETTE[index % len(_PALETTE)] for index in faces.probabilities.argmax(axis=1)]
+    colours = [colour_of(index) for index in faces.probabilities.argmax(axis=1)]
     for box, size, colour, uncertain in zip(boxes, sizes(boxes), colours, faces.uncertain, strict=True):
         line = max(1.5, min(3 * unit, size / 22))
         _shape(canvas, box, size / 9, colour, line=line, corners_only=uncertain)
@@ -56,7 +60,10 @@ def annotate(image: np.ndarray, faces: Faces) -> Image.Image:
     taken, key, captions = boxes, {}, faces.captions()
     for face in np.argsort(-sizes(boxes), kind="stable"):
         text_size = round(max(11, min(20 * unit, max(11 * unit, sizes(boxes[face]) / 5))))
-        for text in (captions[face], captions[face].rpartition(" ")[0]):
+        texts = (captions[face], captions[face].rpartition(" ")[0])
+        if (track := faces.tracks[face]) != NO_TRACK:  # in a video, a changing size or percentage would flicker
+            text_size, texts = round(max(11, 14 * unit)), (f"#{track} {texts[1]}", f"#{track}")
+        for text in texts:
             place = _free_place(boxes[face], _tag_size(text, text_size), np.delete(taken, face, axis=0), canvas.size)
             if place is not None:
                 _tag(canvas, place, text, text_size, colours[face], hollow=faces.uncertain[face])

@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from mien.faces import NO_TRACK, Faces
 from mien.media.frame import Frame
 
 Row = dict[str, Any]  # a missing key is an empty cell
+BOX = ("x1", "y1", "x2", "y2")
 
 
 def columns(classes: Sequence[str]) -> dict[str, type]:
@@ -18,7 +21,7 @@ def columns(classes: Sequence[str]) -> dict[str, type]:
         "status": str,
         "face": int,
         "track": int,
-        **dict.fromkeys(["x1", "y1", "x2", "y2", "score"], float),
+        **dict.fromkeys([*BOX, "score"], float),
         "expression": str,
         "confidence": float,
         "uncertain": bool,
@@ -41,9 +44,7 @@ def face_rows(frame: Frame, faces: Faces, model: str) -> list[Row]:
                 "status": "ok",
                 "face": index,
                 "track": None if faces.tracks[index] == NO_TRACK else int(faces.tracks[index]),
-                **{
-                    name: _rounded(at, 1) for name, at in zip(("x1", "y1", "x2", "y2"), faces.boxes[index], strict=True)
-                },
+                **{name: _rounded(at, 1) for name, at in zip(BOX, faces.boxes[index], strict=True)},
                 "score": _rounded(faces.scores[index], 4),
                 "expression": expression,
                 "confidence": probabilities[faces.classes.index(expression)],
@@ -55,6 +56,26 @@ def face_rows(frame: Frame, faces: Faces, model: str) -> list[Row]:
             }
         )
     return rows or [{**shared, "status": "no_face"}]
+
+
+def faces_of(rows: Sequence[Row], classes: tuple[str, ...]) -> Faces:
+    """Back from one frame's rows, which hold no landmarks."""
+    rows = [row for row in rows if row["status"] == "ok"]
+
+    def numbers(*names: str) -> np.ndarray:
+        return np.array([[row[name] for name in names] for row in rows], float).reshape(-1, len(names))
+
+    return Faces(
+        classes=classes,
+        boxes=numbers(*BOX),
+        scores=numbers("score")[:, 0],
+        probabilities=numbers(*(f"p_{name}" for name in classes)),
+        landmarks=np.full((len(rows), 5, 2), np.nan),
+        yaw=numbers("yaw")[:, 0],
+        roll=numbers("roll")[:, 0],
+        doubts=np.array([row["message"] or "" for row in rows], str),
+        tracks=np.nan_to_num(numbers("track")[:, 0], nan=NO_TRACK).astype(int),
+    )
 
 
 def error_row(source: str, reason: str, model: str) -> Row:

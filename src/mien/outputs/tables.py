@@ -14,13 +14,14 @@ from mien.outputs.rows import Row
 Columns = dict[str, type]
 Writer = Callable[[Path, Columns, Iterable[Row]], None]
 
+SUFFIXES = (".csv", ".jsonl", ".parquet")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _PARQUET_GROUP_ROWS = 10_000
 
 
 def writer_for(path: Path) -> Writer:
     """Fails now, before any work is done, if the table could not be written in the format of this suffix."""
-    writers: dict[str, Writer] = {".csv": _write_csv_file, ".jsonl": _write_jsonl, ".parquet": _write_parquet}
+    writers: dict[str, Writer] = dict(zip(SUFFIXES, (_write_csv_file, _write_jsonl, _write_parquet), strict=True))
     if (suffix := path.suffix.lower()) not in writers:
         raise UsageError(f"cannot tell the format of {path}; end its name with {', '.join(writers)}")
     if suffix == ".parquet":

@@ -1,5 +1,6 @@
 """Setting a model's thresholds, fusion weights and limits of trust from validation data."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -149,14 +150,15 @@ def _try(
     crops: bool,
 ) -> Trial | None:
     """Run the pipeline on a picture of each portrait, given a number from 0 to 1 for the strength of any damage."""
+    pipeline = dataclasses.replace(pipeline, crops=crops)
     places = np.random.default_rng(0).random(len(portraits))
 
     def observe(index: int) -> Evidence | None:
         image = picture(portraits[index], places[index])
-        found, evidence = pipeline.observe_crop(image) if crops else pipeline.observe(image)
+        found = pipeline.find(image)
         middle = np.array(image.shape[1::-1]) / 2
         central = np.flatnonzero(((found.boxes[:, :2] < middle) & (middle < found.boxes[:, 2:])).all(axis=1))
-        return Evidence(*(values[central[:1]] for values in evidence)) if len(central) else None
+        return pipeline.observe(image, found.select(central[:1])) if len(central) else None
 
     seen = [
         pair for pair in zip(run_all(observe, range(len(portraits)), title, track), portraits, strict=True) if pair[0]

@@ -1,4 +1,4 @@
-"""What a trained model can add to a detector's data: expressions for bare boxes, and things that it mistakes for faces."""
+"""What a trained model adds to a detector's data: expressions for bare boxes, and things that it takes for faces."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,10 +20,10 @@ SURE = 0.7
 
 def mine(photos: Sequence[LabelledPhoto], teacher: Model, track: Tracker) -> list[LabelledPhoto]:
     """The photos with decoys, and with the teacher's answer on each unlabelled face where it is sure."""
-    pipeline = Pipeline(teacher)
+    pipeline = Pipeline(teacher, min_score=DECOY_SCORE)
 
     def review(photo: LabelledPhoto) -> LabelledPhoto:
-        faces = pipeline.analyze(photo.read(), min_score=DECOY_SCORE)
+        faces = pipeline.analyze(photo.read())
         labels = list(photo.labels)
         for face, answer in zip(*np.nonzero(ious(photo.boxes, faces.boxes) > SAME_FACE_IOU), strict=True):
             if labels[face] == UNLABELLED and faces.confidences[answer] > SURE:

@@ -1,0 +1,63 @@
+"""Which files a run will write, and whether it may."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mien.batch.journal import Journal
+from mien.batch.naming import annotated_name, plan_names
+from mien.errors import UsageError
+from mien.media.kinds import is_own_output
+from mien.media.listing import Source
+from mien.outputs.tables import writer_for
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What the user asked for."""
+
+    table: Path | None = None
+    each_suffix: str | None = None  # with it, `table` is a folder that gets a table for each input
+    annotate: Path | None = None
+    report: Path | None = None
+    resume: bool = False
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.table:
+            writer_for(self.table / f"any{self.each_suffix}" if self.each_suffix else self.table)
+
+
+@dataclass(frozen=True)
+class Targets:
+    tables: dict[Path, list[str]] = field(default_factory=dict)  # each with its inputs
+    annotated: dict[str, Path] = field(default_factory=dict)  # by input
+
+
+def plan_targets(outputs: Outputs, sources: Sequence[Source], resumed: Journal | None) -> Targets:
+    """Raises unless each file is new, was written by the run that is resumed, or may be overwritten."""
+    earlier = resumed.outputs() if resumed else {}
+    tables = {outputs.table: [source.path for source in sources]} if outputs.table else {}
+    if outputs.table and (suffix := outputs.each_suffix):
+        names = plan_names(sources, outputs.table, lambda each: ([each.name.stem, each.name.name], suffix), earlier)
+        tables = {table: [path] for path, table in names.items()}
+    annotated = plan_names(sources, outputs.annotate, annotated_name, earlier) if outputs.annotate else {}
+
+    documents = [path for path in (*tables, outputs.report) if path and path.exists()]
+    copies = [path for path in annotated.values() if path.exists()]
+    inputs = {os.path.realpath(source.path) for source in sources} if documents or copies else set()
+    for path in documents:
+        if path.is_dir() or os.path.realpath(path) in inputs:
+            raise UsageError(f"{path} is a folder or an input; choose another name")
+        if resumed and not resumed.owns(path):
+            raise UsageError(f"cannot resume: {path} was changed after mien wrote it, or is another's; move it away")
+        if not (resumed or outputs.overwrite):
+            lacking = ", with no journal to resume from" if outputs.resume else ""
+            raise UsageError(f"{path} exists{lacking}; pass --overwrite to replace it, or choose another name")
+    for path in copies:
+        if os.path.realpath(path) in inputs or not path.is_file() or not is_own_output(path):
+            raise UsageError(f"{path} is in the way of an annotated copy; choose another --annotate folder")
+        if not (outputs.overwrite or path.absolute() in earlier):
+            raise UsageError(f"{path} exists; pass --overwrite to replace it, or choose another folder")
+    return Targets(tables, annotated)

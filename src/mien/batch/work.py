@@ -1,0 +1,126 @@
+"""What a worker does with one input."""
+
+import threading
+import time
+from collections.abc import Generator, Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from mien.errors import InputError
+from mien.inference.analyzer import Analyzer
+from mien.media.frame import Sampling
+from mien.media.listing import Source
+from mien.outputs.rows import Row, error_row, face_rows
+
+if TYPE_CHECKING:
+    from mien.summary.portraits import Album
+
+STRETCH_FRAMES, STRETCH_S = 100, 0.25
+
+
+class Task(NamedTuple):
+    source: Source
+    annotated: Path | None
+    tracker: bytes | None = None  # to go on from
+    suspect: bool = False  # an earlier run ended while reading it
+
+
+class Piece(NamedTuple):
+    """A stretch of a video with the tracker after it, or else an input's closing rows."""
+
+    source: Source
+    rows: list[Row]
+    tracker: bytes | None = None
+    done: float = 1  # share of the input
+
+
+@dataclass
+class Worker:
+    """Its methods import late what only videos, drawing or a resumed run need, which keeps start-up short."""
+
+    analyzer: Analyzer
+    sampling: Sampling
+    alone: bool  # whether an input has all cores to itself
+    stopping: threading.Event = field(default_factory=threading.Event)
+    albums: dict[str, "Album"] | None = None  # filled for cameras, whose frames cannot be read again
+
+    def photo(self, task: Task) -> Piece:
+        path = task.source.path
+        outcome = self._fault(task) or self.analyzer.attempt(path, alone=self.alone)
+        if isinstance(outcome, InputError):
+            return self._failed(task, outcome)
+        frame, faces = outcome
+        if task.annotated:
+            from mien.outputs.annotation import save_annotated
+
+            save_annotated(task.annotated, frame.image, faces)
+        return Piece(task.source, face_rows(frame, faces, self.analyzer.model.label))
+
+    def video(self, task: Task) -> Generator[Piece, None, None]:
+        """Once told to stop, a file is left without its closing piece, and a camera is at its end."""
+        if self.stopping.is_set():
+            return
+        failure = self._fault(task)
+        if not failure:
+            failure = yield from self._stretches(task)
+        if failure:
+            yield self._failed(task, failure)
+        elif task.source.kind == "camera" or not self.stopping.is_set():
+            yield Piece(task.source, [])
+
+    def film(self, source: Source, rows: Iterable[Row], target: Path) -> Generator[tuple[Source, float], None, None]:
+        """Write a video's annotated copy, and yield the share that is done."""
+        from mien.outputs.film import annotate_video
+
+        with closing(annotate_video(source.path, self.sampling, rows, self.analyzer.classes, target)) as shares:
+            for done in shares:
+                if self.stopping.is_set():
+                    return
+                yield source, done
+
+    def _stretches(self, task: Task) -> Generator[Piece, None, InputError | None]:
+        source, rows, frames, cut_at, failure = task.source, list[Row](), 0, time.monotonic(), None
+        with ExitStack() as stack:
+            watchers = []
+            if source.kind == "camera" and task.annotated:
+                from mien.outputs.film import filming
+
+                watchers.append(stack.enter_context(filming(task.annotated, self.sampling.start)))
+            if source.kind == "camera" and self.albums is not None:
+                from mien.summary.portraits import Album
+
+                watchers.append(self.albums.setdefault(source.path, Album()).watch)
+            steps = self.analyzer.steps(source, self.sampling, task.tracker, alone=self.alone)
+            try:
+                for step in stack.enter_context(closing(steps)):
+                    rows += face_rows(step.frame, step.faces, self.analyzer.model.label)
+                    frames += 1
+                    for watch in watchers:
+                        watch(step.frame, step.faces)
+                    if self.stopping.is_set():
+                        break
+                    if frames == STRETCH_FRAMES or time.monotonic() - cut_at > STRETCH_S:
+                        yield Piece(source, rows, step.tracker.pack(), step.frame.done)
+                        rows, frames, cut_at = [], 0, time.monotonic()
+            except InputError as error:
+                failure = error
+        if rows:
+            yield Piece(source, rows, step.tracker.pack(), step.frame.done)
+        return failure
+
+    def _fault(self, task: Task) -> InputError | None:
+        if not task.suspect or task.source.kind == "camera":
+            return None
+        from mien.batch.probe import decoder_fault
+        from mien.inference.tracking import Tracker
+
+        tracker = Tracker.unpack(task.tracker) if task.tracker else None
+        after = (tracker.index, tracker.time_s) if tracker else None
+        stretch = (self.sampling, after) if task.source.kind == "video" else None
+        fault = decoder_fault(task.source.path, stretch)
+        return InputError(fault) if fault else None
+
+    def _failed(self, task: Task, error: InputError) -> Piece:
+        return Piece(task.source, [error_row(task.source.path, error.reason, self.analyzer.model.label)])

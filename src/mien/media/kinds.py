@@ -1,0 +1,58 @@
+"""Telling photos from videos, by content where the name may mislead."""
+
+from pathlib import Path
+from typing import Literal
+
+from mien.errors import InputError
+from mien.media.photo import RAW_SUFFIXES, open_image
+
+Kind = Literal["photo", "video", "camera"]
+
+# Annotated pictures start with this comment and annotated videos end with it, so that a later run can pass over them.
+OWN_MARK = b"annotated by mien"
+_HEIF_SUFFIXES = {".heic", ".heif", ".hif", ".avif"}
+_PHOTO_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm"),
+    *_HEIF_SUFFIXES,
+}
+_VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv"}
+_PLAIN_PHOTO_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
+
+
+def kind_of(path: Path) -> Kind | None:
+    """None for a file that is not media. A damaged one goes by its name, so that it earns an error row."""
+    suffix = path.suffix.lower()
+    by_name: Kind | None = "photo" if suffix in _PHOTO_SUFFIXES else "video" if suffix in _VIDEO_SUFFIXES else None
+    try:
+        if suffix in RAW_SUFFIXES or (path.exists() and not path.is_file()):
+            return None
+        with path.open("rb") as file:
+            if by_name and file.peek(4).startswith(_PLAIN_PHOTO_STARTS):
+                return "photo"
+            with open_image(file) as image:
+                return "video" if image.format == "GIF" and getattr(image, "is_animated", False) else "photo"
+    except Exception:  # Pillow raises nearly anything on what is no photo
+        # To FFmpeg, a HEIF photo is a video of one frame.
+        return "video" if by_name != "video" and suffix not in _HEIF_SUFFIXES and _holds_video(path) else by_name
+
+
+def is_own_output(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+            if start[4:8] == b"ftyp":
+                file.seek(-len(OWN_MARK), 2)
+                return file.read() == OWN_MARK
+            return OWN_MARK in start
+    except OSError:
+        return False
+
+
+def _holds_video(path: Path) -> bool:
+    from mien.media.container import open_video  # FFmpeg takes a while to load
+
+    try:
+        with open_video(str(path)) as (container, stream):
+            return stream.width > 0 and container.format.name != "gif"
+    except (InputError, ValueError):
+        return False

@@ -1,0 +1,141 @@
+"""Annotated videos: H.264 and AAC in MP4, which browsers play."""
+
+import itertools
+import struct
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import Colorspace, VideoReformatter
+from PIL import ImageOps
+
+from mien.errors import InputError
+from mien.faces import Faces
+from mien.files import replacing
+from mien.media.frame import Frame, Sampling
+from mien.media.kinds import OWN_MARK
+from mien.media.sound import RATE, read_sound
+from mien.media.video import read_video
+from mien.outputs.annotation import annotate
+from mien.outputs.rows import Row, faces_of
+from mien.outputs.steady import Steadier
+
+_TICK = Fraction(1, 90_000)
+_BT709, _LIMITED_RANGE = 1, 1  # FFmpeg's numbers
+# Without B-frames, packets leave in the order of their times, which keeps a variable frame rate exact.
+_X264 = {"preset": "superfast", "crf": "21", "bf": "0", "forced-idr": "1"}
+_KEY_FRAME_EVERY_S = 2
+
+
+def annotate_video(
+    path: str, sampling: Sampling, rows: Iterable[Row], classes: tuple[str, ...], target: Path
+) -> Generator[float, None, None]:
+    """Draw a video's rows on all its frames, analysed or not, up to any damage. Yields the share that is done."""
+    groups = itertools.groupby(
+        (row for row in rows if row["status"] != "error"), lambda row: (row["frame"], row["time_s"])
+    )
+    analysed = ((index, time_s, faces_of(list(group), classes)) for (index, time_s), group in groups)
+    before, after = next(analysed), next(analysed, None)
+    with (
+        closing(read_video(path, replace(sampling, fps=None))) as frames,
+        closing(read_sound(path, sampling.start)) as sound,
+        filming(target, sampling.start, sound) as draw,
+        suppress(InputError),  # the table has its row
+    ):
+        for frame in frames:
+            assert frame.index is not None and frame.time_s is not None
+            if after and frame.index >= after[0]:
+                before, after = after, next(analysed, None)
+            share = (frame.time_s - before[1]) / max(after[1] - before[1], 1e-6) if after else 0
+            draw(frame, _between(before[2], after[2], share) if after and share else before[2])
+            yield frame.done
+
+
+@contextmanager
+def filming(
+    target: Path, start_s: float, sound: Iterator[np.ndarray] | None = None
+) -> Iterator[Callable[[Frame, Faces], None]]:
+    """Yield a function that adds a frame. With no frame there is no file."""
+    steadier, encoder = Steadier(), None
+    with ExitStack() as stack:
+
+        def draw(frame: Frame, faces: Faces) -> None:
+            nonlocal encoder
+            assert frame.time_s is not None
+            canvas = annotate(frame.image, steadier(faces, frame.time_s))
+            if not encoder:
+                draft = stack.enter_context(replacing(target, durable=False))
+                encoder = stack.enter_context(closing(_Encoder(draft, canvas.size, sound or iter([]))))
+            if canvas.size != encoder.size:
+                canvas = ImageOps.pad(canvas, encoder.size)
+            encoder.add(np.asarray(canvas), frame.time_s - start_s)
+
+        yield draw
+
+
+def _between(before: Faces, after: Faces, share: float) -> Faces:
+    goals = dict(zip(after.tracks, after.boxes, strict=True))
+    boxes = [
+        box + share * (goals.get(track, box) - box) for track, box in zip(before.tracks, before.boxes, strict=True)
+    ]
+    return replace(before, boxes=np.reshape(boxes, (-1, 4)))
+
+
+class _Encoder:
+    def __init__(self, path: Path, size: tuple[int, int], sound: Iterator[np.ndarray]) -> None:
+        self.path, self.size, self._reformatter = path, size, VideoReformatter()
+        self._file = av.open(f"file:{path}", "w", format="mp4", container_options={"movflags": "+faststart"})
+        self._video = self._file.add_stream("libx264", options=_X264)
+        codec = self._video.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)  # 4:2:0 needs even sides
+        codec.pix_fmt, codec.time_base, codec.color_range = "yuv420p", _TICK, _LIMITED_RANGE
+        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        self._tick, self._step, self._key_tick = -1, 3000, -(10**9)
+        first = next(sound, None)
+        self._sound = sound if first is None else itertools.chain([first], sound)
+        self._audio: Any = None if first is None else self._file.add_stream("aac", RATE, layout="stereo")
+        self._samples = 0
+
+    def add(self, image: np.ndarray, time_s: float) -> None:
+        tick = max(round(time_s / _TICK), self._tick + 1)
+        self._tick, self._step = tick, tick - self._tick if self._tick >= 0 else self._step
+        if any(side % 2 for side in self.size):
+            image = np.pad(image, [(0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)], "edge")
+        frame = self._reformatter.reformat(
+            av.VideoFrame.from_ndarray(image, "rgb24"),
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=_LIMITED_RANGE,
+            threads=1,
+        )
+        frame.pts, frame.time_base = tick, _TICK
+        if (tick - self._key_tick) * _TICK >= _KEY_FRAME_EVERY_S:
+            frame.pict_type, self._key_tick = av.video.frame.PictureType.I, tick
+        self._add_video(frame)
+        self._add_sound(tick)
+
+    def close(self) -> None:
+        with self._file:
+            self._add_video(None)
+            self._add_sound(self._tick + self._step)
+            if self._audio:
+                self._file.mux(self._audio.encode(None))
+        with self.path.open("ab") as file:
+            file.write(struct.pack(">I4s", 8 + len(OWN_MARK), b"free") + OWN_MARK)  # a box that players skip
+
+    def _add_video(self, frame: av.VideoFrame | None) -> None:
+        for packet in self._video.encode(frame):
+            packet.duration = self._step  # it counts for the last frame alone
+            self._file.mux(packet)
+
+    def _add_sound(self, until_tick: int) -> None:
+        while self._samples < until_tick * _TICK * RATE and (samples := next(self._sound, None)) is not None:
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
+            frame.sample_rate, frame.pts, frame.time_base = RATE, self._samples, Fraction(1, RATE)
+            self._samples += frame.samples
+            self._file.mux(self._audio.encode(frame))

@@ -1,0 +1,53 @@
+"""Boxes and labels that do not flicker from frame to frame."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mien.faces import Faces
+from mien.imaging.boxes import sizes
+
+LAG_S = 0.1
+LEAD = 0.15  # that another class, or the other verdict on doubt, needs to take over
+
+
+@dataclass
+class _Shown:
+    box: np.ndarray
+    probabilities: np.ndarray
+    doubt: float
+    label: int
+    uncertain: bool
+
+
+class Steadier:
+    """Takes a video's frames in order. It looks only back, so it serves a camera too."""
+
+    def __init__(self) -> None:
+        self._shown: dict[int, _Shown] = {}
+        self._time_s = 0.0
+
+    def __call__(self, faces: Faces, time_s: float) -> Faces:
+        news = 1 - math.exp(-(time_s - self._time_s) / LAG_S)
+        earlier, self._shown, self._time_s = self._shown, {}, time_s
+        each_face = zip(faces.tracks, faces.boxes, faces.probabilities, faces.uncertain, strict=True)
+        for track, box, probabilities, uncertain in each_face:
+            shown = earlier.get(track) or _Shown(box, probabilities, uncertain, probabilities.argmax(), uncertain)
+            # A tremble is damped, and a real move is followed at once.
+            move = np.abs(box - shown.box).max() / max(sizes(box), 1)
+            shown.box = shown.box + (box - shown.box) * min(1, news + 6 * move)
+            shown.probabilities = shown.probabilities + (probabilities - shown.probabilities) * news
+            shown.doubt = shown.doubt + (float(uncertain) - shown.doubt) * news
+            if shown.probabilities.max() > shown.probabilities[shown.label] + LEAD:
+                shown.label = int(shown.probabilities.argmax())
+            if abs(shown.doubt - 0.5) > 2 * LEAD:
+                shown.uncertain = shown.doubt > 0.5
+            self._shown[track] = shown
+        every = self._shown.values()
+        return replace(
+            faces,
+            boxes=np.reshape([shown.box for shown in every], (-1, 4)),
+            probabilities=np.eye(len(faces.classes))[[shown.label for shown in every]],
+            doubts=np.array(["uncertain" if shown.uncertain else "" for shown in every], str),
+        )

@@ -1,0 +1,48 @@
+"""Episodes as an ELAN annotation file (EAF 3.0), with a tier for each person."""
+
+import mimetypes
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from mien.outputs.terminal import printable
+from mien.summary.timeline import Timeline
+
+_SCHEMA = {
+    "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
+    "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
+}
+_MOSTLY = 0.5
+
+
+def write_eaf(path: Path, video: Path | None, classes: Sequence[str], timelines: Sequence[Timeline]) -> None:
+    """An episode that is mostly uncertain has a question mark."""
+    date = datetime.now(UTC).isoformat(timespec="seconds")
+    root = Element("ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR="mien", DATE=date, FORMAT="3.0", VERSION="3.0")
+    header = SubElement(root, "HEADER", TIME_UNITS="milliseconds")
+    if video:
+        kind = mimetypes.guess_type(video.name)[0] or "video/*"
+        media = SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=video.absolute().as_uri(), MIME_TYPE=kind)
+        if video.absolute().anchor == path.absolute().anchor:
+            media.set("RELATIVE_MEDIA_URL", printable("./" + Path(os.path.relpath(video, path.parent)).as_posix()))
+    order, slots, count = SubElement(root, "TIME_ORDER"), [], 0
+    for person in timelines:
+        tier = SubElement(root, "TIER", LINGUISTIC_TYPE_REF="expression", TIER_ID=printable(person.title))
+        for episode in person.episodes:
+            count += 1
+            start = round(1000 * episode.start_s)
+            slots += [(start, f"ts{2 * count - 1}"), (max(round(1000 * episode.end_s), start + 1), f"ts{2 * count}")]
+            span = {"ANNOTATION_ID": f"a{count}", "TIME_SLOT_REF1": slots[-2][1], "TIME_SLOT_REF2": slots[-1][1]}
+            annotation = SubElement(SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", span)
+            text = printable(classes[episode.label]) + "?" * (episode.uncertain > _MOSTLY)
+            SubElement(annotation, "ANNOTATION_VALUE").text = text
+    for milliseconds, name in sorted(slots):
+        SubElement(order, "TIME_SLOT", TIME_SLOT_ID=name, TIME_VALUE=str(milliseconds))
+    SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(count)
+    SubElement(
+        root, "LINGUISTIC_TYPE", GRAPHIC_REFERENCES="false", LINGUISTIC_TYPE_ID="expression", TIME_ALIGNABLE="true"
+    )
+    indent(root)
+    ElementTree(root).write(path, encoding="UTF-8", xml_declaration=True)

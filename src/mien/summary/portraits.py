@@ -1,0 +1,93 @@
+"""Small pictures for the report: whose a track is, and what a photo showed."""
+
+import base64
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from mien.errors import InputError
+from mien.faces import NO_TRACK, Faces
+from mien.imaging.boxes import centres, sizes
+from mien.imaging.resample import resize, view_matrix, warp
+from mien.media.frame import Frame
+from mien.media.photo import read_photo
+from mien.outputs.annotation import annotate
+from mien.summary.recording import Recording
+from mien.summary.timeline import Timeline
+
+PORTRAITS = 4  # of each person, spread over their time, so that a swap shows
+PORTRAIT_SIDE, PHOTO_SIDE = 112, 440
+_WORTH_A_PORTRAIT_S = 0.5
+
+Portrait = tuple[float, str]  # its time and its data URI
+
+
+class Album:
+    """Portraits from a camera, taken as it runs, ever more rarely."""
+
+    def __init__(self) -> None:
+        self.portraits: dict[int, list[Portrait]] = defaultdict(list)
+
+    def watch(self, frame: Frame, faces: Faces) -> None:
+        assert frame.time_s is not None
+        for track, box in zip(faces.tracks, faces.boxes, strict=True):
+            taken = self.portraits[track]
+            if not taken or frame.time_s - taken[0][0] > max(1, 2 * (taken[-1][0] - taken[0][0])):
+                taken.append((frame.time_s, _portrait(frame.image, box)))
+                del taken[1 : 1 - PORTRAITS]
+
+
+def portraits_of(video: Path, recording: Recording, timelines: Sequence[Timeline]) -> list[list[Portrait]]:
+    """For each person, the clearest face of each part of their time."""
+    from mien.media.video import read_stills  # a report on photos needs no FFmpeg
+
+    wanted = defaultdict(list)
+    for number, person in enumerate(timelines):
+        count = min(PORTRAITS, len(person.faces), 1 + int(person.seen_s / _WORTH_A_PORTRAIT_S))
+        for part in np.array_split(person.faces, count):
+            face = part[recording.scores[part].argmax()]
+            wanted[float(recording.times[face])].append((number, recording.boxes[face]))
+    portraits: list[list[Portrait]] = [[] for _ in timelines]
+    with suppress(InputError):
+        for time_s, image in read_stills(str(video), wanted):
+            for number, box in wanted[time_s]:
+                portraits[number].append((time_s, _portrait(image, box)))
+    return portraits
+
+
+def thumbnail_of(photo: Path, recording: Recording) -> str | None:
+    try:
+        image = read_photo(photo)
+    except InputError:
+        return None
+    scale, count = min(1, PHOTO_SIDE / max(image.shape[:2])), len(recording.boxes)
+    faces = Faces(
+        classes=recording.classes,
+        boxes=recording.boxes.astype(float) * scale,
+        scores=recording.scores,
+        probabilities=recording.probabilities,
+        landmarks=np.full((count, 5, 2), np.nan),
+        yaw=np.full(count, np.nan),
+        roll=np.full(count, np.nan),
+        doubts=np.where(recording.uncertain, "uncertain", ""),
+        tracks=np.full(count, NO_TRACK),
+    )
+    width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
+    return _data_uri(annotate(resize(image, width, height), faces))
+
+
+def _portrait(image: np.ndarray, box: np.ndarray) -> str:
+    side = PORTRAIT_SIDE
+    matrix = view_matrix(centres(box), side / (1.6 * max(1.0, float(sizes(box)))), 0, side, side)
+    return _data_uri(Image.fromarray(warp(image, matrix, side, side, extend_edges=False)))
+
+
+def _data_uri(picture: Image.Image) -> str:
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=80)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()

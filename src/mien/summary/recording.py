@@ -1,0 +1,83 @@
+"""One source's rows, as compact arrays."""
+
+import math
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mien.faces import NO_TRACK
+from mien.outputs.rows import BOX, Row
+
+
+@dataclass(frozen=True)
+class Recording:
+    """N faces, in the order of time. A photo has no frame times, and its faces have NaN."""
+
+    source: str
+    classes: tuple[str, ...]
+    models: frozenset[str]
+    failure: str
+    frame_times: np.ndarray  # of every analysed frame, with or without a face
+    times: np.ndarray  # (N,)
+    tracks: np.ndarray
+    boxes: np.ndarray
+    scores: np.ndarray
+    uncertain: np.ndarray
+    probabilities: np.ndarray
+
+    @property
+    def is_video(self) -> bool:
+        return len(self.frame_times) > 0
+
+    def frame_ends(self) -> np.ndarray:
+        """A frame stands for the time until the next, and the last for as long as is usual."""
+        usual = np.median(np.diff(self.frame_times)) if len(self.frame_times) > 1 else 0
+        return np.append(self.frame_times[1:], self.frame_times[-1] + usual)
+
+
+class Recorder:
+    """Takes a source's rows in any order."""
+
+    def __init__(self, source: str, classes: tuple[str, ...]) -> None:
+        self.source, self.classes, self.models, self.failure = source, classes, set[str](), ""
+        self._names = ["score", "uncertain", *BOX, *(f"p_{name}" for name in classes)]
+        self._empty_times, self._times, self._tracks, self._numbers = array("d"), array("d"), array("q"), array("f")
+
+    def add(self, row: Row) -> None:
+        self.models.add(row["model"])
+        time_s, track = row.get("time_s"), row.get("track")
+        if row["status"] == "ok":
+            self._times.append(math.nan if time_s is None else time_s)
+            self._tracks.append(NO_TRACK if track is None else track)
+            self._numbers.extend([row[name] for name in self._names])
+        elif row["status"] == "error":
+            self.failure = row.get("message") or "failed"
+        elif time_s is not None:
+            self._empty_times.append(time_s)
+
+    def finish(self) -> Recording:
+        times = np.asarray(self._times)
+        order = slice(None) if (np.diff(times) >= 0).all() else times.argsort(kind="stable")
+        numbers = np.asarray(self._numbers).reshape(-1, len(self._names))[order]
+        return Recording(
+            source=self.source,
+            classes=self.classes,
+            models=frozenset(filter(None, self.models)),
+            failure=self.failure,
+            frame_times=np.union1d(times[~np.isnan(times)], self._empty_times),
+            times=times[order],
+            tracks=np.asarray(self._tracks)[order],
+            scores=numbers[:, 0],
+            uncertain=numbers[:, 1] > 0,
+            boxes=numbers[:, 2:6],
+            probabilities=numbers[:, 6:],
+        )
+
+
+def recording_of(source: str, classes: tuple[str, ...], rows: Iterable[Row]) -> Recording:
+    recorder = Recorder(source, classes)
+    for row in rows:
+        recorder.add(row)
+    return recorder.finish()

@@ -1,0 +1,137 @@
+"""One HTML file, with no script and nothing to fetch, that shows what a run found."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from mien.outputs.annotation import colour_of
+from mien.outputs.terminal import printable
+from mien.summary.portraits import Album, portraits_of, thumbnail_of
+from mien.summary.recording import Recording
+from mien.summary.timeline import Timeline
+
+SLOTS = 1000  # across a timeline, however long the video
+MOST_PHOTOS = 200  # with a thumbnail
+_UNSEEN = -1
+_TICK_STEPS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
+
+
+class Report:
+    """Takes one recording at a time, and keeps only what the page will show."""
+
+    def __init__(self, settings: Mapping[str, Any], smooth_s: float) -> None:
+        self.settings, self.smooth_s = settings, smooth_s
+        self.colours: dict[str, str] = {}
+        self.models: set[str] = set()
+        self.videos: list[dict[str, Any]] = []
+        self.photos: list[dict[str, Any]] = []
+        self.failures: list[tuple[str, str]] = []
+        self.tally, self.photo_expressions = Counter[str](), Counter[str]()
+
+    def add(
+        self, recording: Recording, timelines: Sequence[Timeline], file: Path | None, album: Album | None = None
+    ) -> None:
+        """Pictures come from `file`, if the source is at hand, or from a camera's album."""
+        self.models |= recording.models
+        for name in recording.classes:
+            self.colours.setdefault(name, "#{:02x}{:02x}{:02x}".format(*colour_of(len(self.colours))))
+        self.tally.update(faces=len(recording.times), uncertain=int(recording.uncertain.sum()))
+        if recording.failure:
+            self.failures.append((recording.source, recording.failure))
+        if recording.is_video:
+            self._add_video(recording, timelines, file, album)
+        elif recording.models and not recording.failure:
+            expressions = [recording.classes[index] for index in recording.probabilities.argmax(axis=1)]
+            self.photo_expressions.update(expressions)
+            self.tally.update(photos=1, faceless=not expressions)
+            if len(self.photos) < MOST_PHOTOS:
+                picture = thumbnail_of(file, recording) if file else None
+                self.photos.append({"source": recording.source, "picture": picture, "counts": Counter(expressions)})
+
+    def write(self, path: Path, *, unfinished: bool = False) -> None:
+        pages = jinja2.Environment(loader=jinja2.PackageLoader("mien.summary", "."), autoescape=True, trim_blocks=True)
+        pages.undefined = jinja2.StrictUndefined
+        pages.filters |= {"clock": clock, "printable": printable, "percent": _percent}
+        page = pages.get_template("report.html").stream(vars(self), slots=SLOTS, unfinished=unfinished)
+        page.dump(str(path), encoding="utf-8")
+
+    def _add_video(
+        self, recording: Recording, timelines: Sequence[Timeline], file: Path | None, album: Album | None
+    ) -> None:
+        start, end = float(recording.frame_times[0]), float(recording.frame_ends()[-1])
+        length = max(end - start, 1e-3)
+        if file:
+            portraits = portraits_of(file, recording, timelines)
+        else:
+            portraits = [album.portraits[person.tracks[0]] if album else [] for person in timelines]
+        people = [
+            {
+                "title": person.title,
+                "named": bool(person.name),
+                "tracks": person.tracks,
+                "seen_s": person.seen_s,
+                "episodes": len(person.episodes),
+                "portraits": pictures,
+                "shares": {name: person.share(person.labels == index) for index, name in enumerate(recording.classes)},
+                "uncertain": person.share(person.uncertain),
+                **_bands(person, recording.classes, start, length),
+            }
+            for person, pictures in zip(timelines, portraits, strict=True)
+        ]
+        step = next((step for step in _TICK_STEPS_S if length / step <= 7), length / 4)
+        ticks = [count * step for count in range(math.ceil(start / step), math.ceil((end - 0.04 * length) / step))]
+        self.videos.append(
+            {
+                "source": recording.source,
+                "failure": recording.failure,
+                "length_s": length,
+                "frames": len(recording.frame_times),
+                "ticks": [(100 * (at - start) / length, clock(at, tenths=step < 1)) for at in ticks],
+                "people": people,
+            }
+        )
+
+
+def clock(seconds: float, tenths: bool = False) -> str:
+    minutes, rest = divmod(round(seconds, 1 if tenths else 0), 60)
+    start = "{}:{:02}".format(*divmod(int(minutes), 60)) if minutes >= 60 else int(minutes)
+    return f"{start}:{rest:04.1f}" if tenths else f"{start}:{rest:02.0f}"
+
+
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def _bands(person: Timeline, classes: Sequence[str], start: float, length: float) -> dict[str, list[Any]]:
+    """Runs of slots by the expression that fills most of each, and runs that are mostly uncertain."""
+    edges = start + length * np.arange(SLOTS + 1) / SLOTS
+    moments = np.column_stack([person.starts, person.ends]).ravel()
+
+    def time_in_slots(chosen: np.ndarray) -> np.ndarray:
+        spent = ((person.ends - person.starts) * chosen).cumsum()
+        return np.diff(np.interp(edges, moments, np.append(0, spent.repeat(2))[:-1]))
+
+    by_class = np.array([time_in_slots(person.labels == index) for index in range(len(classes))])
+    seen = by_class.sum(axis=0)
+    # A brief visit must not vanish from a long video.
+    labels = np.where(seen > 1e-6, by_class.argmax(axis=0), _UNSEEN)
+    doubts = (seen > 1e-6) & (time_in_slots(person.uncertain) > seen / 2)
+
+    def runs(values: np.ndarray) -> list[tuple[Any, int, int]]:
+        bounds = np.flatnonzero(np.diff(values.astype(int), prepend=-2, append=-2))
+        return [(values[first], int(first), int(last)) for first, last in itertools.pairwise(bounds)]
+
+    return {
+        "bands": [
+            (classes[label], first, last - first, edges[first], edges[last])
+            for label, first, last in runs(labels)
+            if label != _UNSEEN
+        ],
+        "doubts": [(first, last - first) for doubted, first, last in runs(doubts) if doubted],
+    }

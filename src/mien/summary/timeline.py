@@ -1,0 +1,120 @@
+"""What each person showed, and when."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.errors import UsageError
+from mien.summary import SMOOTH_S
+from mien.summary.naming import Rule, group_tracks
+from mien.summary.recording import Recording
+
+BRIDGED_GAP_S = 0.2  # a face that is missed for no longer than this goes on with its episode
+MOST_SHARED_S = 0.5  # for which two tracks may be seen at once and still be one person
+
+
+class Episode(NamedTuple):
+    label: int
+    start_s: float
+    end_s: float
+    confidence: float
+    uncertain: float  # share of its time
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The M frames in which one person was seen."""
+
+    tracks: list[int]
+    name: str
+    faces: np.ndarray  # (M,) places in the recording
+    starts: np.ndarray
+    ends: np.ndarray
+    labels: np.ndarray  # after smoothing
+    uncertain: np.ndarray
+    episodes: list[Episode]
+
+    @property
+    def title(self) -> str:
+        return self.name or f"track {self.tracks[0]}"
+
+    @property
+    def seen_s(self) -> float:
+        return float((self.ends - self.starts).sum())
+
+    def share(self, chosen: np.ndarray) -> float:
+        """Of the time seen."""
+        return float(np.average(chosen, weights=_weights(self.starts, self.ends)))
+
+
+def timelines_of(recording: Recording, smooth_s: float = SMOOTH_S, rules: Sequence[Rule] = ()) -> list[Timeline]:
+    tracks = np.unique(recording.tracks).tolist() if recording.is_video else []
+    groups = group_tracks(recording.source, tracks, rules)
+    frame_ends = recording.frame_ends() if groups else np.empty(0)
+    return [_timeline(recording, frame_ends, group, name, smooth_s) for group, name in groups]
+
+
+def smooth(values: np.ndarray, times: np.ndarray, weights: np.ndarray, time_constant: float) -> np.ndarray:
+    """Each row's mean with all others, by exp(-|time apart| / time_constant). Looking both ways adds no lag."""
+    if not time_constant:
+        return values
+    weighted = np.column_stack([values * weights[:, None], weights])
+    total = _decayed_sums(weighted, times / time_constant) - weighted
+    total += _decayed_sums(weighted[::-1], -times[::-1] / time_constant)[::-1]
+    return total[:, :-1] / total[:, -1:]
+
+
+def _decayed_sums(values: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """By doubling: each turn takes in twice as many earlier rows, until those no longer count."""
+    sums, reach = values.copy(), 1
+    while reach < len(times) and (decay := np.exp(times[:-reach] - times[reach:])).max() > 1e-9:
+        sums[reach:] += decay[:, None] * sums[:-reach]
+        reach *= 2
+    return sums
+
+
+def _timeline(recording: Recording, frame_ends: np.ndarray, tracks: list[int], name: str, smooth_s: float) -> Timeline:
+    faces = np.flatnonzero(np.isin(recording.tracks, tracks))
+    faces = faces[np.lexsort((-recording.scores[faces], recording.times[faces]))]
+    starts = recording.times[faces]
+    ends = frame_ends[recording.frame_times.searchsorted(starts)]
+    twice = np.diff(starts, prepend=-np.inf) == 0
+    if len(tracks) > 1 and (ends - starts)[twice].sum() > MOST_SHARED_S:
+        raise UsageError(
+            f"tracks {', '.join(map(str, tracks))} of {recording.source} cannot be one person: "
+            f"two of them are in view together at {starts[twice][0]:.2f} s"
+        )
+    faces, starts, ends = faces[~twice], starts[~twice], ends[~twice]
+    weights, uncertain = _weights(starts, ends), recording.uncertain[faces]
+    probabilities = smooth(recording.probabilities[faces], starts, weights, smooth_s)
+    returns = np.append(True, starts[1:] - ends[:-1] > BRIDGED_GAP_S)
+    labels = _without_blips(probabilities.argmax(axis=1), starts, ends, returns, smooth_s)
+    firsts, lasts = _runs(labels, returns)
+    confidences, doubts = (
+        np.add.reduceat(values * weights, firsts) / np.add.reduceat(weights, firsts)
+        for values in (recording.probabilities[faces, labels], uncertain)
+    )
+    parts = (labels[firsts], starts[firsts], ends[lasts], confidences, doubts)
+    episodes = [Episode(*values) for values in zip(*(part.tolist() for part in parts), strict=True)]
+    return Timeline(tracks, name, faces, starts, ends, labels, uncertain, episodes)
+
+
+def _without_blips(
+    labels: np.ndarray, starts: np.ndarray, ends: np.ndarray, returns: np.ndarray, shortest_s: float
+) -> np.ndarray:
+    """A run that is shorter than the smoothing can resolve joins the one before it."""
+    for first, last in zip(*_runs(labels, returns), strict=True):
+        if not returns[first] and ends[last] - starts[first] < shortest_s - 1e-3:
+            labels[first : last + 1] = labels[first - 1]
+    return labels
+
+
+def _runs(labels: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    firsts = np.flatnonzero(returns | (np.diff(labels, prepend=-1) != 0))
+    return firsts, np.append(firsts[1:], len(labels)) - 1
+
+
+def _weights(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    return np.maximum(ends - starts, 1e-6)  # a video of one frame has no length
