@@ -32,7 +32,7 @@ model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 		--data $(DATA)/wider/train.json --data $(DATA)/expw/train.json --data $(DATA)/no-people-split/train.json
 	$(BIN)/mien export $(RUNS)/detector $(RUNS)/reader --out src/mien/weights/default.mien --overwrite
 
-benchmark: $(VENV)/demo.installed $(DATA)/no-people-split/train.json $(PEERS)/human/installed
+benchmark: $(VENV)/dev.installed $(DATA)/no-people-split/train.json $(PEERS)/human/installed
 	$(BIN)/python -m benchmarks --data $(DATA) --shared $(SHARED) --peers $(PEERS)
 
 $(BIN)/pip:

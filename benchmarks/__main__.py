@@ -2,14 +2,17 @@
 
 import argparse
 import operator
+import statistics
 import sys
 from pathlib import Path
 
+from benchmarks import video
 from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
 from benchmarks.contenders import Mien, Peer, without_reader
 from benchmarks.speed import install_sizes, measure_speed, memory_growth
 
 PEERS = ["face-api", "human-fast", "fer"]
+PARTS = ["accuracy", "speed", "video", "tracking", "long-video"]
 AT_LEAST, AT_MOST = ("at least", operator.ge), ("at most", operator.le)
 TARGETS = {
     "FER+ accuracy": (AT_LEAST, 89),
@@ -23,6 +26,10 @@ TARGETS = {
     "in a folder, times the fastest peer": (AT_LEAST, 4),
     "start to result, times the fastest peer": (AT_LEAST, 2),
     "peak memory, 3,000 photos over 600": (AT_MOST, 1.1),
+    "frame of 720p, times the fastest peer": (AT_LEAST, 6),
+    "IDF1": (AT_LEAST, 0.95),
+    "peak memory at 1080p, MB": (AT_MOST, 500),
+    "peak memory, 60 minutes over 6": (AT_MOST, 1.1),
     "wheel, MB": (AT_MOST, 80),
     "base install, MB": (AT_MOST, 650),
 }
@@ -45,7 +52,8 @@ def main() -> int:
     parser.add_argument("--peers", type=Path, required=True, help="where the peers are installed")
     parser.add_argument("--peer", action="append", help=f"a peer to run; by default {', '.join(PEERS)}")
     parser.add_argument("--model", default="default")
-    parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("--only", action="append", choices=PARTS)
+    parser.add_argument("--long-height", type=int, default=180, help="of the 60-minute video; 1080 takes much longer")
     options = parser.parse_args()
     data, shared, work = options.data, options.shared, options.data / "benchmark"
     work.mkdir(exist_ok=True)
@@ -53,19 +61,31 @@ def main() -> int:
     peers = [Peer(name, shared / "peers" / "run", options.peers) for name in options.peer or PEERS]
     contenders, measured = [ours, without_reader(options.model, work / "alone.mien"), *peers], {}
 
-    if options.only != "speed":
+    parts = options.only or PARTS
+
+    def against_peers(times: dict[str, dict[str, float]]) -> dict[str, float]:
+        print_table(times)
+        return {
+            column.replace(", ms", ", times the fastest peer"): min(times[peer.name][column] for peer in peers) / value
+            for column, value in times[ours.name].items()
+        }
+
+    if "accuracy" in parts:
         write_ferplus_crops(data, shared, work / "ferplus")
         accuracy = {each.name: measure_accuracy(each, data, shared, work) for each in contenders}
         print_table(accuracy)
         measured |= accuracy[ours.name]
-    if options.only != "accuracy":
-        speed = {each.name: measure_speed(each, data / "photos", work) for each in contenders}
-        print_table(speed)
-        for column, value in speed[ours.name].items():
-            fastest = min(speed[peer.name][column] for peer in peers)
-            measured[column.replace(", ms", ", times the fastest peer")] = fastest / value
+    if "speed" in parts:
+        measured |= against_peers({each.name: measure_speed(each, data / "photos", work) for each in contenders})
         measured["peak memory, 3,000 photos over 600"] = memory_growth(ours, data / "photos", work)
         measured["wheel, MB"], measured["base install, MB"] = install_sizes()
+    if "video" in parts:
+        measured |= against_peers(video.frame_times(ours, peers, data / "london", work))
+    if "tracking" in parts:
+        print_table(scores := video.tracking(ours, data / "london", work), digits=3)
+        measured["IDF1"] = statistics.mean(play["mean IDF1"] for play in scores.values())
+    if "long-video" in parts:
+        measured |= video.memory(ours, data / "london", work, options.long_height)
 
     verdicts = {}
     for name, value in measured.items():

@@ -58,10 +58,11 @@ class Peer:
 Contender = Mien | Peer
 
 
-def run(command: list) -> None:
+def run(command: list) -> str:
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-2000:]}")
+    return result.stdout
 
 
 def read_lines(results: Path) -> list[dict]:

@@ -1,9 +1,7 @@
 """Time, memory and size. Run on an idle machine, and compare only within one run."""
 
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,7 +18,7 @@ COPIES = 10
 def measure_speed(contender: Contender, photos: Path, work: Path) -> dict[str, float]:
     """Milliseconds, each the median of several runs."""
     paths, out = sorted(photos.iterdir()), work / f"timing{contender.suffix}"
-    start_up = _median_ms(lambda: run(contender.command(paths[0], out)))
+    start_up = median_ms(lambda: run(contender.command(paths[0], out)))
     if isinstance(contender, Peer):
         means = []
         for _ in range(REPEATS):
@@ -30,20 +28,27 @@ def measure_speed(contender: Contender, photos: Path, work: Path) -> dict[str, f
     else:
         analyze = mien.analyze if contender.model == "default" else mien.Analyzer(contender.model)
         analyze(paths[0])
-        one = _median_ms(lambda: [analyze(path) for path in paths]) / len(paths)
+        one = median_ms(lambda: [analyze(path) for path in paths]) / len(paths)
         folder = _copies(photos, work, COPIES)
-        in_folder = (_median_ms(lambda: run(contender.command(folder, out))) - start_up) / (COPIES * len(paths) - 1)
+        in_folder = (median_ms(lambda: run(contender.command(folder, out))) - start_up) / (COPIES * len(paths) - 1)
     return {"photo, ms": one, "in a folder, ms": in_folder, "start to result, ms": start_up}
 
 
 def memory_growth(contender: Mien, photos: Path, work: Path) -> float:
     """Peak memory on five times as many photos, as a ratio."""
 
-    def peak(copies: int) -> int:
-        command = contender.command(_copies(photos, work, copies), work / "memory.csv")
-        return os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)[2].ru_maxrss
+    def peak(copies: int) -> float:
+        return peak_megabytes(contender.command(_copies(photos, work, copies), work / "memory.csv"))
 
     return peak(5 * COPIES) / peak(COPIES)
+
+
+def peak_megabytes(command: list) -> float:
+    """Through a small process of its own, since Linux counts a parent's memory into the peak of its child."""
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(-1)[2])"
+    )
+    return int(run([sys.executable, "-S", "-c", launcher, *command])) * 1024 / 1e6
 
 
 def install_sizes() -> tuple[float, float]:
@@ -64,7 +69,7 @@ def _copies(photos: Path, work: Path, count: int) -> Path:
     return folder.parent
 
 
-def _median_ms(action: Callable[[], object]) -> float:
+def median_ms(action: Callable[[], object]) -> float:
     times = []
     for _ in range(REPEATS):
         start = time.perf_counter()

@@ -24,6 +24,7 @@ REMEMBERED_S, MOST_HIDDEN = 60, 64
 LOOK_EVERY_S, LOOKS = 0.5, 6
 VELOCITY_LAG_S = 0.15
 YOUNG_S = 0.5
+SLIVER = 0.6  # width over height; even a profile is wider
 # The most unlikeness for one person: where only looks speak for it, and where the place does too.
 STRICT, LENIENT = 0.95, 1.7
 
@@ -138,10 +139,10 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
             _Sighting([look_of(image, whole) for whole in completions(box)], bool(is_sure), bool(is_crowded))
             for box, is_sure, is_crowded in zip(found.boxes, sure, crowded, strict=True)
         ]
-        track_of, hidden = self._match(found.boxes, sightings, time_s)
+        track_of, awaited, hidden = self._match(found.boxes, sightings, time_s)
         visible, started = [], self.started
         for face, sighting in enumerate(sightings):
-            if face in track_of or sighting.sure:
+            if face in track_of or (sighting.sure and face not in awaited):
                 one, patch, look = found.select(np.array([face])), patch_of(image, found.boxes[face]), sighting.looks[0]
                 if face in track_of:
                     track = track_of[face].moved(one, look, time_s, clear=sighting.sure and sighting.is_plain)
@@ -153,8 +154,9 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
 
     def _match(
         self, boxes: np.ndarray, sightings: list[_Sighting], time_s: float
-    ) -> tuple[dict[int, Track], tuple[Track, ...]]:
-        """The track of each face that has one, best pairs first, and the tracks to remember without a face."""
+    ) -> tuple[dict[int, Track], set[int], tuple[Track, ...]]:
+        """The track of each face that has one, the faces to wait for, and the tracks to remember without a face."""
+        sides, awaited = boxes[:, 2:] - boxes[:, :2], set()
         tracks, offers, refused = (*self.visible, *self.hidden), [], []
         for place, track in enumerate(tracks):
             in_view = place < len(self.visible)
@@ -170,6 +172,8 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
                     offers.append((not seen.sure, cost, place, face))
                 elif in_view and stray < 0.3 and seen.sure and seen.is_plain:
                     refused.append((place, face))
+                elif not in_view and limit > STRICT and sides[face, 0] < SLIVER * sides[face, 1]:
+                    awaited.add(face)  # it may be this person coming out, with too little in view to tell
         place_of: dict[int, int] = {}
         for _, _, place, face in sorted(offers):
             if face not in place_of and place not in place_of.values():
@@ -182,7 +186,7 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
             for place, track in enumerate(tracks)
             if place not in place_of.values() and place not in yielded and time_s - track.seen_s < REMEMBERED_S
         )
-        return {face: tracks[place] for face, place in place_of.items()}, hidden
+        return {face: tracks[place] for face, place in place_of.items()}, awaited, hidden
 
     def _at_edge(self, track: Track) -> bool:
         gaps = np.concatenate([track.box[:2], self.size - track.box[2:]])
