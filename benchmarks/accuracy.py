@@ -10,7 +10,7 @@ from PIL import Image
 
 from benchmarks.contenders import Contender, Peer, run
 from mien.datasets.ferplus import read_rows
-from mien.datasets.samples import EXPRESSIONS
+from mien.faces import EXPRESSIONS
 
 
 def write_ferplus_crops(data: Path, shared: Path, out: Path) -> None:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -38,7 +39,7 @@ def encoded(image, kind, **options):
 
 def made_up_faces(boxes, classes=("happy", "sad"), doubts=None):
     count = len(boxes)
-    return Faces(
+    return Faces.of(
         classes=classes,
         boxes=np.array(boxes, float).reshape(-1, 4),
         scores=np.full(count, 0.9),
@@ -79,3 +80,30 @@ def write_ferplus(folder, rows):
     (folder / "fer2013.csv").write_text("\n".join(pixels) + "\n")
     (folder / "fer2013new.csv").write_text("\n".join(votes) + "\n")
     return folder
+
+
+def flir_jpeg(celsius, order="<", storage="array", turn=1):
+    """A radiometric JPEG of twice the size, of a body with emissivity 0.9 in surroundings of 10 degrees."""
+    r1, r2, b, f, offset = 17000.0, 0.05, 1430.0, 1.0, -300
+
+    def signal(degrees):
+        return r1 / (r2 * (np.exp(b / (degrees + 273.15)) - f)) - offset
+
+    counts, (height, width) = np.rint(0.9 * signal(celsius) + 0.1 * signal(10)).astype(np.uint16), celsius.shape
+    if storage == "array":
+        pixels = counts.astype(f"{order}u2").tobytes()
+    else:
+        pixels = encoded(counts if storage == "png" else counts.byteswap(), "PNG")
+    info = bytearray(struct.pack(f"{order}H", 2).ljust(0x320, b"\0"))
+    struct.pack_into(f"{order}6f4xf", info, 0x20, 0.9, 0, 283.15, 293.15, 293.15, 1, 0.5)
+    struct.pack_into(f"{order}3f12x5f", info, 0x58, r1, b, f, 0.006569, 0.01262, -0.002276, -0.00667, 1.9)
+    struct.pack_into(f"{order}if", info, 0x308, offset, r2)
+    raw = struct.pack(f"{order}3H26x", 2, width, height) + pixels
+    records = ((0x20, 128, len(info)), (1, 128 + len(info), len(raw)))
+    directory = b"".join(struct.pack(f"{order}H10x2I12x", *record) for record in records)
+    content = struct.pack(f"{order}20s3I32x", b"FFF", 100, 64, 2) + directory + info + raw
+    parts = [content[start : start + 4000] for start in range(0, len(content), 4000)]
+    segments = [b"FLIR\0\1" + bytes([index, len(parts) - 1]) + part for index, part in enumerate(parts)]
+    (exif := Image.Exif())[274] = turn
+    jpeg = encoded(np.zeros((2 * height, 2 * width, 3), np.uint8), "JPEG", exif=exif)
+    return jpeg[:2] + b"".join(b"\xff\xe1" + struct.pack(">H", len(each) + 2) + each for each in segments) + jpeg[2:]

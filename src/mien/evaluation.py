@@ -45,14 +45,15 @@ def run_all(work: Callable[[Item], Result], items: Sequence[Item], title: str, t
 def evaluate(
     model: Model, samples: Samples, data: str, split: str, *, device: str = "cpu", track: Tracker = untracked
 ) -> list[Score]:
-    """Score on one data set: lone faces as crops, or else photos through the whole pipeline."""
+    """Score on one data set: lone faces as crops, and photos through as much of the pipeline as the model has."""
     if not (units := len(samples.faces or samples.photos)):
         raise InputError(f"{data} has nothing in its {split} split")
-    pipeline, classes = Pipeline(model, device=device, crops=bool(samples.faces)), model.card.classes
+    crops = bool(samples.faces or (samples.photos[0].expression and not model.card.detector))
+    pipeline, classes = Pipeline(model, device=device, crops=crops), model.card.classes
     if unknown := [name for name in samples.classes() if name not in classes]:
         raise InputError(f"{data} has classes that the model lacks: {', '.join(unknown)}; it has {', '.join(classes)}")
-    if samples.faces:
-        metrics = _crop_metrics(pipeline, samples.faces, track)
+    if samples.faces or samples.photos[0].expression:
+        metrics, units = _picture_metrics(pipeline, samples, track)
     else:
         answers = answer_photos(pipeline, samples.photos, track)
         assert model.card.detector
@@ -76,13 +77,24 @@ def answer_photos(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track: Tr
     return run_all(answer, photos, "Photos", track)
 
 
-def _crop_metrics(pipeline: Pipeline, voted: Sequence[VotedFace], track: Tracker) -> dict[str, Metric]:
-    answers = run_all(lambda face: pipeline.analyze(read_photo(face.pixels)), voted, "Faces", track)
-    probabilities = np.concatenate([answer.probabilities for answer in answers])
-    sure = ~np.concatenate([answer.uncertain for answer in answers])
-    labels = np.array([pipeline.card.classes.index(face.label) for face in voted])
-    right, units = probabilities.argmax(axis=1) == labels, np.arange(len(voted))
-    return {
+def _picture_metrics(pipeline: Pipeline, samples: Samples, track: Tracker) -> tuple[dict[str, Metric], int]:
+    """For one label to each picture, which is of its largest face; no face is a wrong answer. Also gives the units."""
+
+    def answer(item: VotedFace | LabelledPhoto) -> tuple[np.ndarray, bool]:
+        faces = pipeline.analyze(read_photo(item.pixels) if isinstance(item, VotedFace) else item.read())
+        if not len(faces):
+            return np.zeros(len(faces.classes)), False
+        largest = sizes(faces.boxes).argmax()
+        return faces.probabilities[largest], not faces.uncertain[largest]
+
+    items: Sequence[VotedFace | LabelledPhoto] = samples.faces or samples.photos
+    probabilities, sure = map(np.array, zip(*run_all(answer, items, "Faces", track), strict=True))
+    names = [face.label for face in samples.faces] or [photo.expression or "" for photo in samples.photos]
+    labels, found = np.array([pipeline.card.classes.index(name) for name in names]), probabilities.sum(axis=1) > 0
+    right, units = (probabilities.argmax(axis=1) == labels) & found, np.arange(len(items))
+    if not samples.faces:  # a recording's frames are not independent
+        units = np.unique([photo.group for photo in samples.photos], return_inverse=True)[1]
+    metrics = {
         "accuracy": share(right, units),
         "mean recall": mean_recall(right, labels, units),
         "calibration error": calibration_error(right, probabilities.max(axis=1), units),
@@ -93,6 +105,7 @@ def _crop_metrics(pipeline: Pipeline, voted: Sequence[VotedFace], track: Tracker
             for index, name in enumerate(pipeline.card.classes)
         },
     }
+    return metrics | ({} if pipeline.crops else {"with a face": share(found, units)}), int(units.max()) + 1
 
 
 def threshold_metrics(answers: Sequence[Answered], min_score: float) -> dict[str, Metric]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+EXPRESSIONS = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
 NO_TRACK = -1
 
 
@@ -21,12 +22,23 @@ class Faces:
     roll: np.ndarray  # (N,) degrees, positive clockwise; NaN for crops
     doubts: np.ndarray  # (N,) why an answer should not be relied on, or ""
     tracks: np.ndarray  # (N,) NO_TRACK in a photo
+    celsius: np.ndarray  # (N, 2) the skin's mean and maximum; NaN unless a thermal file holds true temperatures
 
     def __post_init__(self) -> None:
-        per_face = {"boxes": (4,), "probabilities": (len(self.classes),), "landmarks": (5, 2)}
+        per_face = {"boxes": (4,), "probabilities": (len(self.classes),), "landmarks": (5, 2), "celsius": (2,)}
         for name, values in self._arrays().items():
             if values.shape != (expected := (len(self.boxes), *per_face.get(name, ()))):
                 raise ValueError(f"{name} has shape {values.shape}, not {expected}")
+
+    @staticmethod
+    def of(classes: tuple[str, ...], boxes: np.ndarray, **known: np.ndarray) -> "Faces":
+        """With no value for the landmarks, angles, tracks and temperatures that are not given."""
+        count = len(boxes)
+        shapes = {"landmarks": (count, 5, 2), "yaw": (count,), "roll": (count,), "celsius": (count, 2)}
+        unknown = {name: np.full(shape, np.nan) for name, shape in shapes.items()} | {
+            "tracks": np.full(count, NO_TRACK)
+        }
+        return Faces(classes, boxes, **unknown | known)
 
     @property
     def expressions(self) -> list[str]:

@@ -2,19 +2,22 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+def replacing(path: Path, *, durable: bool = True, sole_writer: bool = False) -> Iterator[Path]:
     """Yield a hidden path to write to, which becomes `path` if the block ends well.
 
-    A durable file also survives a power cut, at the cost of a wait for the disk.
+    A durable file also survives a power cut, at the cost of a wait for the disk. A `sole_writer` always
+    uses the same draft, so that one which a kill left behind is cleared away.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".mien-{os.urandom(6).hex()}{path.suffix}")
+    mark = f"{zlib.crc32(os.fsencode(path.name)):08x}" if sole_writer else os.urandom(6).hex()
+    draft = path.with_name(f".mien-{mark}{path.suffix}")
     try:
         yield draft
         if durable:

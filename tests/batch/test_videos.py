@@ -45,7 +45,7 @@ def test_a_stopped_video_resumes_to_the_same_table_without_repeating_work(analyz
     whole, frames = run(analyzer, [talk], tmp_path / "whole.csv", sampling)
     table = tmp_path / "faces.csv"
     assert run(analyzer, [talk], table, sampling, stop_after=3)[0].was_cut_short
-    assert len(read_rows(table)) == 6
+    assert [row["message"][:19] for row in read_rows(table)[6:]] == ["the run was stopped"]
     with pytest.raises(mien.UsageError, match="different fps"):
         run(analyzer, [talk], table, Sampling(5, sampling.start, sampling.end), resume=True)
     run(analyzer, [talk], table, sampling, stop_after=14, resume=True)
@@ -72,10 +72,21 @@ def test_a_folder_of_tables_has_one_for_each_input_and_names_stay_on_resume(anal
         run(analyzer, [photos], tmp_path / "out", **options)
 
 
+def test_runs_into_one_folder_add_up(analyzer, photos, tmp_path):
+    for name in ("a.jpg", "b.png"):
+        run(analyzer, [photos / name], tmp_path / "out", each_suffix=".csv")
+    assert (
+        run(analyzer, [photos / "b.png", photos / "a.jpg"], tmp_path / "out", each_suffix=".csv", resume=True)[1] == 0
+    )
+
+
 def test_a_cut_video_keeps_its_rows_and_the_next_is_read(analyzer, talk, tmp_path):
     cut = tmp_path / "cut.mp4"
     cut.write_bytes(talk.read_bytes()[: talk.stat().st_size * 2 // 3])
-    for resume in (False, True):
+    for turn in ("new", "resumed", "out of reach"):
+        resume = turn != "new"
+        if turn == "out of reach":
+            cut.unlink()
         run(analyzer, [cut, talk], tmp_path / "faces.csv", Sampling(5), annotate=tmp_path / "out", resume=resume)
         rows = read_rows(tmp_path / "faces.csv")
         *kept, error = (row for row in rows if row["source"] == str(cut))

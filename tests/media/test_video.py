@@ -162,6 +162,52 @@ def test_damage_in_the_middle_ends_the_read_and_a_later_start_gets_past_it(tmp_p
     assert [frame.index for frame in read(clip, None, 2)] == list(range(60, COUNT))
 
 
+@pytest.mark.parametrize("name", ["a.webm", "a.mkv", "a.avi", "a.ts"])
+def test_a_hole_is_damage_and_shifts_no_time(tmp_path, name):
+    noise = np.random.default_rng(0).integers(40, size=(COUNT, 64, 128, 3), dtype=np.uint8)
+    options = {"codec": "mjpeg", "pixels": "yuvj420p"} if name == "a.avi" else KINDS.get(name, {})
+    clip = write_video(tmp_path / name, list(numbered()) + noise, **options)
+    content = np.fromfile(clip, np.uint8)
+    content[len(content) // 2 :][: len(content) // 12] = 0
+    content.tofile(clip)
+    assert all(number_in(frame.image) == round(30 * frame.time_s) for frame in read_until_error(clip)[:-1])
+
+
+def test_damage_in_the_first_frame_counts(tmp_path):
+    clip = write_video(tmp_path / "a.mp4", numbered())
+    with av.open(str(clip)) as file:
+        packet = next(file.demux())
+    content = np.fromfile(clip, np.uint8)
+    content[packet.pos :][: packet.size] = 0
+    content.tofile(clip)
+    assert read_until_error(clip) == []
+
+
+def test_a_cut_gif_fails(tmp_path):
+    first, *rest = map(Image.fromarray, numbered(20))
+    first.save(clip := tmp_path / "a.gif", save_all=True, append_images=rest)
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
+    assert len(read_until_error(clip)) > 3
+
+
+def test_a_colour_space_that_ffmpeg_cannot_convert_still_reads(tmp_path):
+    clip = write_video(tmp_path / "a.mp4", numbered(4), options={"x264-params": "colormatrix=YCgCo"})
+    assert [number_in(frame.image) for frame in read(clip)] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("edit", ["joined", "split at an open group"])
+def test_edited_recordings_seek_as_they_read(tmp_path, edit):
+    clip = write_video(tmp_path / "a.ts", numbered(), options={"x264-params": "open-gop=1:b-adapt=0:keyint=14"})
+    with av.open(str(clip)) as file:
+        second_key = [packet.pos for packet in file.demux() if packet.is_keyframe][1]
+    content = clip.read_bytes()
+    clip.write_bytes(content * 2 if edit == "joined" else content[: 3 * 188] + content[second_key:])
+    whole = read(clip)
+    for frame in whole[5::23]:
+        assert read(clip, None, frame.time_s)[0].index == frame.index
+    assert [number_in(image) for _, image in read_stills(str(clip), [whole[-2].time_s])] == [COUNT - 2]
+
+
 def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path):
     source = write_video(tmp_path / "a.mkv", numbered(), beep_s=0, options={"bf": "0"})
     with av.open(str(source)) as whole, av.open(str(tmp_path / "b.mkv"), "w") as cut:

@@ -77,6 +77,11 @@ def test_shares_are_of_time_and_episodes_end_at_gaps(table):
     assert len(read_rows(table.with_name("raw.csv"))) == 7
 
 
+def test_a_hole_in_time_is_not_time_seen(table):
+    (person,) = call(write(table, [row(start + step / 10, 0, 0.9) for start in (0, 600) for step in range(10)]))
+    assert person["seen_s"] == "2.0"
+
+
 def test_every_format_and_a_spreadsheets_copy_give_the_same_summary(table):
     header, *rows = csv.reader(table.read_text().splitlines())
     cells = [
@@ -95,7 +100,8 @@ def test_every_format_and_a_spreadsheets_copy_give_the_same_summary(table):
 def test_tracks_are_merged_and_named_by_options_or_by_a_sheet(table):
     table.with_name("names.csv").write_text("Source;Track;Name\nclips\\a.mp4;0;Anna\na.mp4;1;Anna\na.mp4;2;\n")
     ways = [["--name", "0,1=Anna"], ["--merge", "a.mp4:1,0", "--name", "1=Anna"], ["--names", "names.csv"]]
-    for way in ways:
+    call(table, *ways[0], "--out", "people.csv")
+    for way in [*ways, ["--names", "people.csv"]]:
         people = [(each["track"], each["name"], each["merged"], each["seen_s"]) for each in call(table, *way)]
         assert people == [("0", "Anna", "1", "6.0"), ("2", "", "", "2.0")]
 

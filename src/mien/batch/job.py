@@ -16,7 +16,7 @@ from mien.inference.analyzer import Analyzer
 from mien.inference.parallel import interleave, map_in_order
 from mien.media.frame import Sampling
 from mien.media.listing import Source, list_sources
-from mien.outputs.rows import Row, columns
+from mien.outputs.rows import Row, columns, error_row
 from mien.outputs.tables import writer_for
 
 # Is told of each stage's progress: its title, an input, the share of that which is done, and the frames just done.
@@ -27,14 +27,21 @@ READING, DRAWING = "Reading", "Drawing"
 
 class Job:
     def __init__(self, analyzer: Analyzer, inputs: Sequence[str], outputs: Outputs, sampling: Sampling) -> None:
-        self.analyzer, self.outputs, self.listing = analyzer, outputs, list_sources(inputs)
+        self.analyzer, self.outputs, self.listing = analyzer, outputs, list_sources(inputs, arrays=analyzer.is_thermal)
         self.sources = self.listing.sources
-        self.columns = columns(analyzer.classes)
+        models = [analyzer.model_for(each.path) if each.kind == "photo" else analyzer.model for each in self.sources]
+        used = {model.card.modality: model for model in models}
+        # The visible model has all the thermal one's classes.
+        self.classes = (used.get("visible") or used.get("thermal") or analyzer.model).card.classes
+        self.columns = columns(self.classes, thermal="thermal" in used)
         self.tally = Counter[str]()  # of inputs by kind, of rows by status, of frames, and of uncertain rows
         self.on_progress: Watcher = lambda *progress: None
         self.on_error: Callable[[Row], object] = lambda row: None
-        self._worker = Worker(analyzer, sampling, alone=len(self.sources) == 1, albums={} if outputs.report else None)
-        self._targets = Targets()
+        labels = {source.path: model.label for source, model in zip(self.sources, models, strict=True)}
+        self._worker = Worker(
+            analyzer, sampling, labels, alone=len(self.sources) == 1, albums={} if outputs.report else None
+        )
+        self._targets, self._videos = Targets(), {each.path for each in self.sources if each.kind == "video"}
         # All that decides the rows.
         self._settings: dict[str, Any] = {
             "model": analyzer.model.label,
@@ -44,7 +51,10 @@ class Job:
             "fps": sampling.fps,
             "start": sampling.start or None,
             "end": sampling.end,
+            "units": analyzer.units,
         }
+        if "thermal" in used and not analyzer.is_thermal:
+            self._settings["thermal_model"] = used["thermal"].label
 
     def stop(self) -> None:
         """Wind up after the frames that are under way, and write what there is."""
@@ -117,6 +127,8 @@ class Job:
         drawn = not annotated or (annotated.exists() and named.get(annotated.absolute()) == path)
         if entry and source.kind == "camera" and entry.tracker:
             is_done = True  # what it saw is past
+        elif entry and entry.tracker and not entry.reachable:
+            is_done = entry.closing_rows is not None  # damaged or not, what there is cannot be made again
         else:
             is_done = bool(entry and entry.closing_rows is not None and not entry.failure)
             is_done &= drawn or source.kind != "photo" or not (entry and entry.reachable)
@@ -168,13 +180,26 @@ class Job:
         from mien.summary.timeline import timelines_of
 
         page, albums = Report(self._settings, SMOOTH_S), self._worker.albums or {}
+        if (
+            self.outputs.resume
+            and report.exists()
+            and all(each.kind == "camera" for each in self.sources)
+            and not albums
+        ):
+            return  # it has portraits that cannot be taken again
         for path, _, kind in self.sources:
-            recording = recording_of(path, self.analyzer.classes, journal.rows(path))
+            recording = recording_of(path, self.classes, self._rows(path, journal))
             unsafe = kind == "camera" or DECODER_FAULT in recording.failure
             page.add(recording, timelines_of(recording), None if unsafe else Path(path), albums.get(path))
         with replacing(report) as draft:
             page.write(draft, unfinished=self.was_cut_short)
             journal.own(draft)
+
+    def _rows(self, path: str, journal: Journal) -> Iterator[Row]:
+        """A video that was stopped says so, or its table would pass for whole."""
+        yield from journal.rows(path)
+        if path in self._videos and journal.is_part_read(path):
+            yield error_row(path, "the run was stopped here; go on with --resume", self.analyzer.model.label)
 
     def _save_rest(self, tables: dict[Path, list[str]], journal: Journal) -> None:
         for table, paths in tables.items():
@@ -185,7 +210,7 @@ class Job:
         if self.outputs.each_suffix:
             journal.name_output(table, paths[0])
         with replacing(table) as draft:
-            writer_for(table)(draft, self.columns, (row for path in paths for row in journal.rows(path)))
+            writer_for(table)(draft, self.columns, (row for path in paths for row in self._rows(path, journal)))
             journal.own(draft)
 
     def _count(self, piece: Piece, earlier: Iterable[Row] = ()) -> Piece:
@@ -211,9 +236,11 @@ class Job:
         """Whether this run goes on with the journal's. Raises if it can neither do that nor replace it."""
         table, earlier = self.outputs.table, journal.settings
         if self.outputs.resume and earlier:
+            earlier.setdefault("thermal_model", self._settings.get("thermal_model"))  # it had no thermal input then
             if changed := [name for name, value in self._settings.items() if earlier.get(name) != value]:
                 raise UsageError(f"cannot resume {table}: it was begun with different {', '.join(changed)}")
-            if gone := sorted(journal.analysed() - {source.path for source in self.sources}):
+            gone = [] if self.outputs.each_suffix else sorted(journal.analysed() - {each.path for each in self.sources})
+            if gone:
                 raise UsageError(f"cannot resume {table}: it has rows of {gone[0]}, which is not among these inputs")
             return True
         if journal.holds_unfinished_work and not self.outputs.overwrite:
@@ -221,7 +248,9 @@ class Job:
         return False
 
     def _restart(self, journal: Journal) -> None:
-        journal.restart(self._settings)
+        # The other tables in a folder stay, and so may what is known of their inputs.
+        adds = self.outputs.each_suffix and journal.settings == self._settings
+        journal.restart(self._settings, [source.path for source in self.sources] if adds else None)
         for document in (*self._targets.tables, self.outputs.report):
             if document and document.exists():
                 journal.own(document)

@@ -8,7 +8,7 @@ import os
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,14 +62,21 @@ class Journal:
         begun = "rows NOT NULL OR tracker NOT NULL"
         return bool(self._run(f"SELECT 1 FROM run, inputs WHERE NOT finished AND ({begun}) LIMIT 1"))
 
-    def restart(self, settings: dict[str, Any]) -> None:
+    def restart(self, settings: dict[str, Any], only: Iterable[str] | None = None) -> None:
+        """Forget everything, or `only` some inputs."""
         with self._at_once():
-            for name in ("run", "inputs", "stretches", "pictures", "tables"):
+            for name in ("run", "inputs", "stretches", "pictures", "tables") if only is None else ("run",):
                 self._run(f"DELETE FROM {name}")
+            for path in only or ():
+                for name in ("inputs", "stretches"):
+                    self._run(f"DELETE FROM {name} WHERE path = ?", path)
             self._run("INSERT INTO run VALUES (?, 0)", msgspec.json.encode(settings))
 
     def finish(self) -> None:
         self._run("UPDATE run SET finished = 1")
+
+    def is_part_read(self, path: str) -> bool:
+        return bool(self._run("SELECT 1 FROM inputs WHERE path = ? AND rows IS NULL AND tracker NOT NULL", path))
 
     def own(self, document: Path) -> None:
         self._run("REPLACE INTO tables VALUES (?)", _digest(document))

@@ -12,6 +12,7 @@ import msgspec
 from mien.errors import InputError
 from mien.media.frame import Sampling
 from mien.media.photo import lift_pillows_limit, read_photo
+from mien.media.thermal import read_thermal
 
 PATIENCE_S = 60
 FRAMES = 200  # more than a run can be ahead of its journal
@@ -41,7 +42,9 @@ def decoder_fault(path: str, stretch: Stretch | None = None) -> str | None:
 def _decode(path: str, stretch: Stretch | None) -> None:
     if not stretch:
         lift_pillows_limit()
-        read_photo(path)
+        with suppress(InputError):
+            read_photo(path)
+        read_thermal(path)
         return
     from mien.media.video import Position, read_video
 

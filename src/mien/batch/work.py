@@ -42,6 +42,7 @@ class Worker:
 
     analyzer: Analyzer
     sampling: Sampling
+    labels: dict[str, str]  # of each input's model
     alone: bool  # whether an input has all cores to itself
     stopping: threading.Event = field(default_factory=threading.Event)
     albums: dict[str, "Album"] | None = None  # filled for cameras, whose frames cannot be read again
@@ -56,7 +57,7 @@ class Worker:
             from mien.outputs.annotation import save_annotated
 
             save_annotated(task.annotated, frame.image, faces)
-        return Piece(task.source, face_rows(frame, faces, self.analyzer.model.label))
+        return Piece(task.source, face_rows(frame, faces, self.labels[path]))
 
     def video(self, task: Task) -> Generator[Piece, None, None]:
         """Once told to stop, a file is left without its closing piece, and a camera is at its end."""
@@ -95,7 +96,7 @@ class Worker:
             steps = self.analyzer.steps(source, self.sampling, task.tracker, alone=self.alone)
             try:
                 for step in stack.enter_context(closing(steps)):
-                    rows += face_rows(step.frame, step.faces, self.analyzer.model.label)
+                    rows += face_rows(step.frame, step.faces, self.labels[source.path])
                     frames += 1
                     for watch in watchers:
                         watch(step.frame, step.faces)
@@ -123,4 +124,4 @@ class Worker:
         return InputError(fault) if fault else None
 
     def _failed(self, task: Task, error: InputError) -> Piece:
-        return Piece(task.source, [error_row(task.source.path, error.reason, self.analyzer.model.label)])
+        return Piece(task.source, [error_row(task.source.path, error.reason, self.labels[task.source.path])])

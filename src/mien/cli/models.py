@@ -8,7 +8,7 @@ import click
 
 from mien.cli.messages import track
 from mien.cli.options import PATH, device_option, json_option
-from mien.outputs.terminal import print_table
+from mien.outputs.terminal import print_table, printable
 
 if TYPE_CHECKING:
     from mien.datasets.samples import Split
@@ -38,12 +38,12 @@ def models(model: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("model")
-@click.option("--data", type=PATH, required=True, help="A COCO .json file, or the folder of FER+.")
+@click.option("--data", type=PATH, required=True, help="A COCO .json file, a .csv manifest, or the folder of FER+.")
 @click.option(
     "--split",
     type=click.Choice(["train", "val", "test"]),
     default="test",
-    help="test, the default, is FER+'s PrivateTest or a whole COCO file.",
+    help="test, the default, is FER+'s PrivateTest, or all of a file that names no splits.",
 )
 @device_option
 @json_option
@@ -53,13 +53,14 @@ def evaluate(model: str, data: Path, split: "Split", device: str, as_json: bool)
     Example: mien evaluate default --data expw/test.json
     """
     from mien import evaluation
-    from mien.datasets.sources import data_name, read_split
+    from mien.datasets.sources import data_name, names_splits, read_split
     from mien.inference.model import load_model
     from mien.media.photo import lift_pillows_limit
 
     lift_pillows_limit()
-    loaded, samples = load_model(model), read_split(data, split)
-    part = "whole" if samples.photos and split == "test" else split
+    loaded = load_model(model)
+    samples = read_split(data, split, loaded.card.modality)
+    part = "whole" if split == "test" and not names_splits(data) else split
     scores = evaluation.evaluate(loaded, samples, data_name(data), part, device=device, track=track)
     if as_json:
         _print_json({"model": loaded.label, "scores": scores})
@@ -96,6 +97,8 @@ def _print_card(model: "Model") -> None:
             f"sharpness under {limits.min_sharpness:.2f}, or yaw over {limits.max_yaw:.0f} degrees",
         )
     )
+    if card.note:
+        print(printable(card.note), end="\n\n")
     print_table(rows)
     print()
     print_scores(card.scores)

@@ -27,6 +27,12 @@ PATH, TIME = click.Path(path_type=Path), _Time()
 device_option = click.option("--device", default="cpu", metavar="NAME", help="cpu, the default, or cuda.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace earlier results.")
+settings_option = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change the recipe. May repeat."
+)
+workers_option = click.option(
+    "--workers", type=click.IntRange(min=0), default=0, metavar="N", help="Processes that prepare samples."
+)
 report_option = click.option("--report", type=PATH, callback=_html, metavar="FILE.html", help="A page to read.")
 
 

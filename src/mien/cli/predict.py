@@ -28,7 +28,13 @@ if TYPE_CHECKING:
 @click.option("--annotate", type=PATH, metavar="DIR", help="A folder for annotated pictures and videos.")
 @report_option
 @click.option("--model", default="default", metavar="NAME|FILE", help="A shipped model or a .mien file.")
-@click.option("--modality", type=click.Choice(["auto", "visible"]), expose_value=False, help="The kind of input.")
+@click.option(
+    "--modality",
+    type=click.Choice(["auto", "visible", "thermal"]),
+    default="auto",
+    help="auto knows thermal cameras' own files.",
+)
+@click.option("--units", metavar="NAME", help="Of thermal values: celsius, kelvin, decikelvin or centikelvin.")
 @click.option("--crops", is_flag=True, help="Each picture is one face already.")
 @click.option("--min-score", type=float, metavar="P", help="Lower finds more faces, and more that are none.")
 @click.option("--min-face", type=float, metavar="PIXELS", help="The smallest face to look for.")
@@ -46,6 +52,8 @@ def predict(
     annotate: Path | None,
     report: Path | None,
     model: str,
+    modality: str,
+    units: str | None,
     crops: bool,
     min_score: float | None,
     min_face: float | None,
@@ -67,10 +75,10 @@ def predict(
     if form and not each_suffix:
         raise UsageError("--format goes with --out DIR/; a single table's suffix gives its format")
     started = time.perf_counter()
-    from mien.inference.model import load_model
+    from mien.inference.model import load_model, model_name
     from mien.inference.runtime import threads_for_one_photo
 
-    loaded = load_model(model, trainable=False)
+    loaded = load_model(model_name(model, modality), trainable=False)
     threads = threads_for_one_photo(jobs) if len(inputs) == 1 and Path(inputs[0]).is_file() else 1
     graphs = loaded.start_loading(threads, device, crops=crops)  # on another core, while the rest is imported
     import cv2
@@ -83,7 +91,16 @@ def predict(
 
     lift_pillows_limit()
     cv2.setNumThreads(1)  # each photo has one core
-    analyzer = Analyzer(loaded, threads=jobs, device=device, min_score=min_score, min_face=min_face, crops=crops)
+    analyzer = Analyzer(
+        loaded,
+        threads=jobs,
+        device=device,
+        min_score=min_score,
+        min_face=min_face,
+        crops=crops,
+        modality=modality,
+        units=units,
+    )
     outputs = Outputs(Path(out) if out else None, each_suffix, annotate, report, resume, overwrite)
     job = Job(analyzer, inputs, outputs, Sampling(fps, start, end))
     if not job.sources:
@@ -120,7 +137,7 @@ def _run(job: "Job") -> None:
         say("Reading the camera; Ctrl-C ends the run.")
     if not job.outputs.table and sys.stdout.isatty():
         paths = [source.path for source in job.sources]
-        write_readable(sys.stdout, paths, job.analyzer.classes, job.rows(), timed=kinds != {"photo"})
+        write_readable(sys.stdout, paths, job.classes, job.rows(), timed=kinds != {"photo"})
         return
     job.on_error = lambda row: say(f"{row['source']}: {row['message']}")
     with ExitStack() as stack:

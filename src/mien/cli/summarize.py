@@ -80,6 +80,8 @@ def summarize(
         _print_readable(summary)
     elif not out:
         write_csv(csv_stdout(), columns, summary.rows)
+    if list(elan.values()) == [Path(episodes or "")] and not summary.episodes and not Path(episodes or "").exists():
+        say(f"{episodes} was not written: its source is no video, or failed.")
     tracks = sum("track" in row for row in summary.rows)
     found_text = f"{counted(tracks, 'track')} and {counted(summary.episodes, 'episode')}"
     say(f"{found_text} in {counted(len(summary.sources), 'source')}, smoothed with a time constant of {smooth} s.")

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mien.datasets.samples import EXPRESSIONS, Split, VotedFace
+from mien.datasets.samples import Split, VotedFace
 from mien.datasets.sheet import read_sheet
 from mien.errors import InputError
+from mien.faces import EXPRESSIONS
 
 PIXELS_FILE, VOTES_FILE = "fer2013.csv", "fer2013new.csv"
 SIDE = 48

@@ -26,3 +26,35 @@ def blur(image: np.ndarray, sigma: float) -> np.ndarray:
 
 def add_noise(image: np.ndarray, sigma: float, random: np.random.Generator) -> np.ndarray:
     return (image + sigma * random.standard_normal(image.shape, np.float32)).clip(0, 255).astype(np.uint8)
+
+
+def as_if_thermal(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A visible grey face as a warm oval with faint features, which may be warmer or colder than the skin."""
+    side, grey = len(crop), crop.astype(np.float32)
+    detail = blur(grey, side * random.uniform(0.008, 0.02)) - blur(grey, side * random.uniform(0.06, 0.15))
+    detail *= random.uniform(6, 18) / (detail.std() + 1)
+    # In heat, creases and eyes are warm, and brows and teeth are cold.
+    sign = np.tanh(2 * _smooth_field(side, 3, random) + random.normal(0, 1.5))
+    down, across = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    edge = np.hypot(across / random.uniform(0.75, 1), down / random.uniform(1.05, 1.5))
+    skin = 1 / (1 + np.exp((edge - 1) * 25))
+    return (
+        (skin * (200 + sign * detail - 25 * edge**2) + (1 - skin) * random.uniform(10, 110))
+        .clip(0, 255)
+        .astype(np.uint8)
+    )
+
+
+def rewarm(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Other warm and cold patches, and perhaps a cold or warm nose. These tell the day, not the expression."""
+    side = len(crop)
+    down, across = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    nose = np.exp(
+        -((across - random.normal(0, 0.2)) ** 2 + (down - random.normal(0.08, 0.08)) ** 2) / random.uniform(0.02, 0.07)
+    )
+    gain = 1 + 0.06 * _smooth_field(side, 5, random) + nose * random.uniform(-0.4, 0.2) * (random.random() < 0.5)
+    return (crop * gain * 0.72).clip(0, 255).astype(np.uint8)  # skin is near white, and relighting would clip it
+
+
+def _smooth_field(side: int, cells: int, random: np.random.Generator) -> np.ndarray:
+    return cv2.resize(random.standard_normal((cells, cells), np.float32), (side, side), interpolation=cv2.INTER_CUBIC)

@@ -4,26 +4,33 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numpy as np
 
 from mien.errors import InputError, UsageError
 from mien.faces import Faces
-from mien.inference.model import Model, load_model
+from mien.imaging.thermal import face_temperatures
+from mien.inference.model import Model, load_model, model_name
 from mien.inference.parallel import map_in_order
 from mien.inference.pipeline import Pipeline
 from mien.inference.runtime import provider_of, threads_for_one_photo, usable_cores
 from mien.media.camera import read_camera
-from mien.media.frame import Frame, Sampling
+from mien.media.frame import UNITS, Frame, Modality, Sampling
 from mien.media.kinds import kind_of
 from mien.media.listing import Source, list_sources
-from mien.media.photo import Photo, read_photo
+from mien.media.photo import Photo, read_photo, source_of
+from mien.media.thermal import heat_of, read_thermal, says_thermal
 
 if TYPE_CHECKING:
     from mien.inference.sequence import Step
+
+
+class _Read(NamedTuple):
+    frame: Frame
+    model: Model
 
 
 class Analyzer:
@@ -37,6 +44,9 @@ class Analyzer:
         min_face: the smallest face wanted, in pixels. Smaller ones are dropped, and large photos are searched
             finely enough to find faces of this size, which takes longer.
         crops: take each picture to be one face already.
+        modality: `visible`, `thermal`, or `auto`: the model's own, except that the default model hands the files
+            of thermal cameras to the shipped thermal one.
+        units: what the values of thermal arrays and 16-bit images are, such as `centikelvin`.
     """
 
     def __init__(
@@ -48,14 +58,24 @@ class Analyzer:
         min_score: float | None = None,
         min_face: float | None = None,
         crops: bool = False,
+        modality: str = "auto",
+        units: str | None = None,
     ) -> None:
+        if modality not in ("auto", *get_args(Modality)):
+            raise UsageError(f"no modality {modality!r}; choose from auto, {', '.join(get_args(Modality))}")
         if threads is not None and threads < 1:
             raise UsageError(f"threads must be 1 or more, not {threads}")
         if min_score is not None and not 0.01 <= min_score <= 1:
             raise UsageError(f"min_score must be from 0.01 to 1, not {min_score}")
         if min_face is not None and not min_face > 0:
             raise UsageError(f"min_face must be a size in pixels above 0, not {min_face}")
-        self.model = model if isinstance(model, Model) else load_model(model)
+        self.model = model if isinstance(model, Model) else load_model(model_name(model, modality))
+        if modality not in ("auto", self.model.card.modality):
+            raise UsageError(f"the model {self.model.card.name} reads {self.model.card.modality} input, not {modality}")
+        self.is_thermal, self.units = self.model.card.modality == "thermal", units
+        if units is not None and not (units in UNITS and self.is_thermal):
+            raise UsageError(f"units go with the modality thermal, and are one of {', '.join(UNITS)}")
+        self._hands_over = modality == "auto" and self.model.is_default
         self.threads = threads or usable_cores()
         self.min_score, self.min_face, self.crops = min_score, min_face, crops
         # One photo is fastest spread over the cores; many are fastest with a core each.
@@ -69,10 +89,17 @@ class Analyzer:
     def classes(self) -> tuple[str, ...]:
         return self.model.card.classes
 
+    def model_for(self, photo: Photo) -> Model:
+        return self._thermal_model if self._hands_over and says_thermal(photo) else self.model
+
+    @cached_property
+    def _thermal_model(self) -> Model:
+        return load_model("thermal", trainable=False)
+
     def analyze(self, photo: Photo) -> Faces:
         """The faces in a path, bytes, PIL image or RGB array. Raises InputError if it cannot be read."""
         try:
-            return self._run(self._all_cores, photo)[1]
+            return self._run(self._all_cores, self._read(photo))[1]
         except InputError as error:
             if error.source and Path(error.source).is_file() and kind_of(Path(error.source)) == "video":
                 raise InputError("a video; read it with Analyzer.stream", error.source) from error
@@ -96,10 +123,11 @@ class Analyzer:
         """
         return self._stream(inputs, Sampling(fps, start, end), on_error)
 
-    def attempt(self, photo: Photo, *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
+    def attempt(self, photo: "Photo | _Read", *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
         """For a pool of workers: one photo on the calling thread, or on all threads if it is the only one."""
         try:
-            return self._run(self._all_cores if alone else self._one_core, photo)
+            read = photo if isinstance(photo, _Read) else self._read(photo)
+            return self._run(self._all_cores if alone else self._one_core, read)
         except InputError as error:
             return error
 
@@ -111,23 +139,23 @@ class Analyzer:
         from mien.inference.tracking import Tracker
 
         if source.kind == "camera":  # queues between threads would add lag
-            return follow(read_camera(source.path, sampling), self._all_cores, Tracker(), overlap=False)
+            return follow(self._as_seen(read_camera(source.path, sampling)), self._all_cores, Tracker(), overlap=False)
         from mien.media.video import Position, read_video
 
         tracker = Tracker.unpack(stored) if stored else Tracker()
         after = Position(tracker.index, tracker.time_s) if stored else None
         # Decoding, detecting and reading overlap, which keeps about three cores busy.
         share = min(max(1, self.threads // 3), 4) if alone else 1
-        frames = read_video(source.path, sampling, after, threads=share)
+        frames = self._as_seen(read_video(source.path, sampling, after, threads=share))
         return follow(frames, replace(self._one_core, threads=share), tracker, overlap=self.threads > 1)
 
     def _stream(
         self, inputs: Photo | Iterable[Photo], sampling: Sampling, on_error: Callable[[InputError], object] | None
     ) -> Generator[tuple[Frame, Faces], None, None]:
-        def work(item: Photo | Source | InputError) -> tuple[Frame, Faces] | Source | InputError:
+        def work(item: Photo | _Read | Source | InputError) -> tuple[Frame, Faces] | Source | InputError:
             return item if isinstance(item, Source | InputError) else self.attempt(item)
 
-        for outcome in map_in_order(work, _items(inputs), self.threads):
+        for outcome in map_in_order(work, self._items(inputs), self.threads):
             try:
                 if isinstance(outcome, InputError):
                     raise outcome
@@ -141,35 +169,51 @@ class Analyzer:
                     raise
                 on_error(error)
 
+    def _items(self, inputs: Photo | Iterable[Photo]) -> Iterator[Photo | _Read | Source | InputError]:
+        """Photos, and a Source for each video or camera."""
+        is_one = not isinstance(inputs, Iterable) or isinstance(
+            inputs, str | bytes | bytearray | memoryview | np.ndarray
+        )
+        photos: Any = [inputs] if is_one else inputs
+        for photo in photos:
+            if isinstance(photo, str | os.PathLike):
+                sources = list_sources([os.fspath(photo)], arrays=self.is_thermal).sources
+                yield from (source.path if source.kind == "photo" else source for source in sources)
+            elif isinstance(photo, bytes):
+                yield photo
+            else:
+                # The caller may refill or close it once we ask for the next, which is before a worker gets to it.
+                try:
+                    frame, model = self._read(photo)
+                    yield _Read(replace(frame, image=frame.image.copy()), model)
+                except InputError as error:
+                    yield error
+
+    def _read(self, photo: Photo) -> _Read:
+        model = self.model_for(photo)
+        image, celsius = (
+            read_thermal(photo, self.units) if model.card.modality == "thermal" else (read_photo(photo), None)
+        )
+        return _Read(Frame(source_of(photo), image, celsius=celsius), model)
+
+    def _as_seen(self, frames: Generator[Frame, None, None]) -> Generator[Frame, None, None]:
+        with closing(frames):
+            for frame in frames:
+                yield replace(frame, image=heat_of(frame.image)[0]) if self.is_thermal else frame
+
     @staticmethod
-    def _run(pipeline: Pipeline, photo: Photo) -> tuple[Frame, Faces]:
-        frame = Frame(os.fspath(photo) if isinstance(photo, str | os.PathLike) else "", read_photo(photo))
-        return frame, pipeline.analyze(frame.image)
-
-
-def _items(inputs: Photo | Iterable[Photo]) -> Iterator[Photo | Source | InputError]:
-    """Photos, and a Source for each video or camera."""
-    is_one = not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | bytearray | memoryview | np.ndarray)
-    photos: Any = [inputs] if is_one else inputs
-    for photo in photos:
-        if isinstance(photo, str | os.PathLike):
-            sources = list_sources([os.fspath(photo)]).sources
-            yield from (source.path if source.kind == "photo" else source for source in sources)
-        elif isinstance(photo, bytes):
-            yield photo
-        else:
-            # The caller may refill or close it once we ask for the next, which is before a worker gets to it.
-            try:
-                yield read_photo(photo).copy()
-            except InputError as error:
-                yield error
+    def _run(pipeline: Pipeline, read: _Read) -> tuple[Frame, Faces]:
+        frame, faces = read.frame, replace(pipeline, model=read.model).analyze(read.frame.image)
+        if frame.celsius is not None:
+            faces = replace(faces, celsius=face_temperatures(frame.celsius, faces.boxes))
+        return frame, faces
 
 
 @cache
-def _default_analyzer(crops: bool) -> Analyzer:
-    return Analyzer(crops=crops)
+def _default_analyzer(crops: bool, modality: str) -> Analyzer:
+    return Analyzer(crops=crops, modality=modality)
 
 
-def analyze(photo: Photo, *, crops: bool = False) -> Faces:
+def analyze(photo: Photo, *, crops: bool = False, modality: str = "auto") -> Faces:
     """The faces in a path, bytes, PIL image or RGB array, by the default model."""
-    return _default_analyzer(crops).analyze(photo)
+    return _default_analyzer(crops, modality).analyze(photo)

@@ -3,8 +3,9 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
-FORMAT = 1
+FORMAT = 1  # a field that is added must default to UNSET, or the labels of stored models would change
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -38,6 +39,7 @@ class ReaderCard(msgspec.Struct, frozen=True, kw_only=True):
     training: Training
     side: Annotated[int, msgspec.Meta(ge=8, le=1024)]
     margin: Annotated[float, msgspec.Meta(gt=0, le=8)]
+    filters: Literal["paper", "detail"] | UnsetType = UNSET  # see imaging/thermal.py
 
 
 class Blend(msgspec.Struct, frozen=True, kw_only=True):
@@ -69,12 +71,13 @@ class Score(msgspec.Struct, frozen=True, kw_only=True):
 class Card(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     name: str
-    modality: Literal["visible"] = "visible"
+    modality: Literal["visible", "thermal"] = "visible"
     classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     detector: DetectorCard | None = None
     reader: ReaderCard | None = None
     calibration: Calibration = Calibration()
     scores: tuple[Score, ...] = ()
+    note: str | UnsetType = UNSET  # what to know first
 
     @property
     def stages(self) -> dict[str, DetectorCard | ReaderCard]:

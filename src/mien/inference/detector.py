@@ -27,6 +27,7 @@ class Detections(NamedTuple):
     scores: np.ndarray  # (N,)
     landmarks: np.ndarray  # (N, 5, 2)
     logits: np.ndarray  # (N, K)
+    negative: np.ndarray  # (N,) whether it was found in the picture's negative
 
     def select(self, chosen: np.ndarray) -> "Detections":
         return Detections(*(values[chosen] for values in self))
@@ -34,7 +35,7 @@ class Detections(NamedTuple):
     @staticmethod
     def joined(parts: Sequence["Detections"]) -> "Detections":
         if not parts:
-            return Detections(np.empty((0, 4)), np.empty(0), np.empty((0, 5, 2)), np.empty((0, 1)))
+            return Detections(np.empty((0, 4)), np.empty(0), np.empty((0, 5, 2)), np.empty((0, 1)), np.empty(0, bool))
         return Detections(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -89,7 +90,13 @@ class Detector:
         likely = np.flatnonzero(outputs[1] > floor)
         boxes, scores, landmarks, logits = (values[..., likely].T for values in outputs)
         stretch = np.array(photo_size, np.float32) / np.array(level.shape[1::-1], np.float32)
-        cells = Detections(boxes * np.tile(stretch, 2), scores, landmarks.reshape(-1, 5, 2) * stretch, logits)
+        cells = Detections(
+            boxes * np.tile(stretch, 2),
+            scores,
+            landmarks.reshape(-1, 5, 2) * stretch,
+            logits,
+            np.zeros(len(scores), bool),
+        )
         return cells.select((band[0] <= sizes(boxes)) & (sizes(boxes) <= band[1]))
 
 
@@ -112,4 +119,6 @@ def merge_cells(cells: Detections, min_score: float) -> Detections:
         np.add.at(total, faces, (values[voters].T * shares).T)
         return total
 
-    return Detections(mean(cells.boxes), cells.scores[best], mean(cells.landmarks), mean(cells.logits))
+    return Detections(
+        mean(cells.boxes), cells.scores[best], mean(cells.landmarks), mean(cells.logits), cells.negative[best]
+    )

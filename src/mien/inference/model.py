@@ -31,6 +31,7 @@ class Model:
     card: Card
     graphs: dict[str, bytes] = field(repr=False)  # by stage
     weights: dict[str, bytes] = field(repr=False)
+    is_default: bool = False  # it then hands other modalities to their shipped models
     _loaded: dict[tuple[str, int, str], Graph] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def graph(self, stage: str, threads: int, device: str) -> Graph:
@@ -72,6 +73,11 @@ def shipped_names() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.mien"))
 
 
+def model_name(name: str | os.PathLike[str], modality: str) -> str | os.PathLike[str]:
+    """`default` means the shipped model of the modality."""
+    return "thermal" if (name, modality) == ("default", "thermal") else name
+
+
 def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model:
     """A shipped model by name, or a model file. One that is only to be run loads faster if not `trainable`."""
     path = SHIPPED / f"{name}.mien" if name in shipped_names() else Path(name)
@@ -89,6 +95,7 @@ def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model
                 card,
                 graphs={stage: archive.read(f"{stage}.onnx") for stage in card.stages},
                 weights={stage: archive.read(f"{stage}.safetensors") for stage in card.stages if trainable},
+                is_default=name == "default",
             )
     except (OSError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError) as error:
         raise ModelError(f"{path} is not a model file, or is damaged: {error}") from error

@@ -12,7 +12,9 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from mien.errors import InputError
+from mien.media.photo import read_photo
 
+_BT709, _CONVERTIBLE = 1, {0, 1, 2, 4, 5, 6, 7, 9}  # FFmpeg's numbers of colour spaces
 MAX_FRAME_PIXELS = 140_000_000  # above 16K
 # FFmpeg also knows playlists, which would make it open other files or the network, and text and photos.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,gif,asf,flv,ogg,mxf,dv,nut,rm,ivf,yuv4mpegpipe,h264,hevc,m4v"
@@ -31,6 +33,7 @@ def open_video(path: str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             raise InputError("empty file", path)
         try:
             options = {"format_whitelist": _CONTAINERS, "max_pixels": str(MAX_FRAME_PIXELS)}
+            options["fflags"] = "+genpts+sortdts"  # read an AVI by its index, or times would shift after a hole
             container = av.open(file, "r", options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
             raise InputError("not a video that mien reads, or its recording was never finished", path) from error
@@ -63,7 +66,12 @@ class Viewer:
         self._matrix: tuple[int, ...] | None = None
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
-        image: np.ndarray = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+        if frame.format.name.startswith("gray16"):  # a thermal camera's counts fill a narrow part of the range
+            image = read_photo(frame.to_ndarray())
+        else:
+            if frame.colorspace not in _CONVERTIBLE:
+                frame.colorspace = _BT709  # colours are then off, but brightness, which the reader takes, is right
+            image = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
         # The container's word outranks the codec's, but holds only for the size that it was given for.
         teller = self._stream if (frame.width, frame.height) == self._first_size else self._stream.codec_context
         aspect = float(teller.sample_aspect_ratio or 1)

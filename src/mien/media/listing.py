@@ -20,14 +20,16 @@ class Source(NamedTuple):
 class Listing:
     sources: list[Source] = field(default_factory=list)
     skipped: int = 0
+    arrays: bool = False
 
 
-def list_sources(inputs: Iterable[str]) -> Listing:
+def list_sources(inputs: Iterable[str], *, arrays: bool = False) -> Listing:
     """A named file is always listed, and so is a folder that cannot be opened: reading them gives the reason.
 
     Folders are searched in sorted order. A path, or a linked folder, that comes up twice is listed once.
+    With `arrays`, the NumPy files in them count as photos.
     """
-    listing, visited = Listing(), set[tuple[int, int]]()
+    listing, visited = Listing(arrays=arrays), set[tuple[int, int]]()
     for given in inputs:
         if is_camera(given):
             listing.sources.append(Source(given, Path(given.replace(":", "-")), "camera"))
@@ -57,6 +59,8 @@ def _search(folder: str, name: Path, within: Path, listing: Listing, visited: se
             listing.skipped += 1
         elif os.path.isdir(entry.path):  # noqa: PTH112 (unlike Path's, it never raises)
             _search(entry.path, name, name, listing, visited)
+        elif listing.arrays and name.suffix.lower() == ".npy":
+            listing.sources.append(Source(entry.path, name, "photo"))
         elif (kind := kind_of(Path(entry.path))) and not is_own_output(Path(entry.path)):
             listing.sources.append(Source(entry.path, name, kind))
         else:

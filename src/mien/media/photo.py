@@ -3,6 +3,8 @@
 import io
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -34,17 +36,35 @@ _TURNS: dict[object, Image.Transpose] = {
 
 def read_photo(photo: Photo) -> np.ndarray:
     """Return (H, W, 3) uint8 RGB, upright, with transparency laid over white."""
-    source = os.fspath(photo) if isinstance(photo, str | os.PathLike) else ""
-    try:
+    with reading(photo):
         return _read(photo)
+
+
+def source_of(photo: Photo) -> str:
+    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else ""
+
+
+@contextmanager
+def reading(photo: Photo) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # decoders raise nearly anything on damaged bytes
-        raise InputError(_reason(error), source) from error
+        raise InputError(_reason(error), source_of(photo)) from error
+
+
+def upright(pixels: Image.Image, described: Image.Image) -> Image.Image:
+    """Turned as the EXIF of `described` says."""
+    described.load()  # Pillow turns a TIFF itself as it loads, and then drops the tag
+    turn = _TURNS.get(_orientation(described))
+    return pixels if turn is None else pixels.transpose(turn)
 
 
 def open_image(file: IO[bytes]) -> Image.Image:
     """Read the header only."""
     if not (start := file.read(8)):
         raise InputError("empty file")
+    if start.startswith(b"\x93NUMPY"):
+        raise InputError("a NumPy array; if it is a thermal frame, choose the modality thermal")
     if start[4:] != b"ftyp":
         return Image.open(file, formats=_FORMATS)
     import pillow_heif  # slow to import, and most folders have no use for it
@@ -95,7 +115,7 @@ def _decode(file: IO[bytes]) -> np.ndarray:
 
 
 def _from_pillow(image: Image.Image) -> np.ndarray:
-    _check_size(*image.size)
+    check_size(*image.size)
     deep_file = _deep_colour_file(image)
     image.load()
     pixels = image
@@ -104,8 +124,7 @@ def _from_pillow(image: Image.Image) -> np.ndarray:
         pixels = Image.fromarray(_to_8_bits(~np.asarray(image) if white_is_zero else np.asarray(image)))
     elif deep_file and np.ptp(np.percentile(np.asarray(image)[..., :3], [_STRAYS, 100 - _STRAYS])) < 64:
         pixels = _with_all_bits(image, deep_file)
-    if (turn := _TURNS.get(_orientation(image))) is not None:
-        pixels = pixels.transpose(turn)
+    pixels = upright(pixels, image)
     if pixels.has_transparency_data:
         pixels = Image.alpha_composite(Image.new("RGBA", pixels.size, "white"), pixels.convert("RGBA"))
     return np.asarray(pixels if pixels.mode == "RGB" else pixels.convert("RGB"))
@@ -142,7 +161,7 @@ def _from_array(pixels: np.ndarray) -> np.ndarray:
         pixels = pixels[..., None]
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or pixels.dtype.kind not in "uif":
         raise InputError(f"expected numbers in shape (H, W), (H, W, 3) or (H, W, 4), got {pixels.dtype} {pixels.shape}")
-    _check_size(pixels.shape[1], pixels.shape[0])
+    check_size(pixels.shape[1], pixels.shape[0])
     if pixels.dtype != np.uint8:
         pixels = np.dstack([_to_8_bits(part) for part in np.dsplit(pixels, [3]) if part.size])
     if pixels.shape[2] == 4:
@@ -167,6 +186,6 @@ def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
     return np.rint((pixels.astype(np.float32) - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
         raise InputError(f"{width}x{height} pixels; mien reads from one pixel to {MAX_PIXELS // 10**6} megapixels")

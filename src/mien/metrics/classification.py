@@ -26,3 +26,24 @@ def calibration_error(right: np.ndarray, confidences: np.ndarray, units: np.ndar
         return float(np.abs(np.bincount(bins, weights * (right - confidences))).sum() / max(weights.sum(), 1))
 
     return Metric(len(right), measure)
+
+
+def confusion(labels: np.ndarray, answers: np.ndarray, classes: int) -> np.ndarray:
+    """Counts, with a row for each label."""
+    return np.bincount(labels * classes + answers, minlength=classes**2).reshape(classes, classes)
+
+
+def precision_recall_f1(counts: np.ndarray) -> np.ndarray:
+    """(K, 3) from a confusion matrix; 0 where there is nothing to divide by."""
+    answered, labelled = counts.sum(axis=0), counts.sum(axis=1)
+    return counts.diagonal()[:, None] / np.maximum(
+        np.column_stack([answered, labelled, (answered + labelled) / 2]), 0.5
+    )
+
+
+def roc(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The rates of false and of true positives at each threshold, and the area under them."""
+    order = np.argsort(-scores)
+    ends = np.diff(scores[order], append=-np.inf) < 0  # equal scores pass a threshold together
+    false, true = (np.append(0, side[order].cumsum()[ends] / side.sum()) for side in (~is_positive, is_positive))
+    return false, true, float(np.trapezoid(true, false))

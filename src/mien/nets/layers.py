@@ -1,6 +1,20 @@
-"""Convolution blocks that the networks share."""
+"""What the networks share."""
 
+from typing import Any
+
+import timm
 from torch import nn
+
+from mien.errors import ModelError, UsageError
+
+
+def timm_model(name: str, *, pretrained: bool, **options: Any) -> nn.Module:
+    if not timm.is_model(name):
+        raise UsageError(f"timm has no model {name!r}")
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)
+    except (OSError, RuntimeError) as error:
+        raise ModelError(f"cannot get the weights of {name}: {error}; to do without, --set pretrained=false") from error
 
 
 class Conv(nn.Sequential):

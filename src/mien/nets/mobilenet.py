@@ -7,7 +7,8 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from mien.errors import ModelError, UsageError
+from mien.errors import UsageError
+from mien.nets.layers import timm_model
 
 
 class MobileNet(nn.Module):
@@ -21,12 +22,7 @@ class MobileNet(nn.Module):
             raise UsageError(f"no backbone {name!r}; choose from {timm.list_models('mobilenetv4_conv_small*')}")
         if min(depths[:2]) < 2:
             raise UsageError(f"the backbone needs both blocks of its first two stages, unlike depths {list(depths)}")
-        try:
-            source: Any = timm.create_model(name, pretrained=pretrained, in_chans=colours)
-        except (OSError, RuntimeError) as error:
-            raise ModelError(
-                f"cannot get the weights of {name}: {error}; to do without, --set pretrained=false"
-            ) from error
+        source: Any = timm_model(name, pretrained=pretrained, in_chans=colours)
         if stem_width:
             _narrow_stem(source, stem_width)
         self.stem = nn.Sequential(source.conv_stem, source.bn1)

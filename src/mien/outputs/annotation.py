@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from mien.faces import NO_TRACK, Faces
+from mien.faces import EXPRESSIONS, NO_TRACK, Faces
 from mien.files import replacing
 from mien.imaging.boxes import intersections, sizes
 from mien.imaging.resample import resize
@@ -34,8 +34,10 @@ _LARGEST_SIDE = 65_500  # JPEG's limit
 _SMOOTHING = 3  # shapes are drawn this much larger, then reduced
 
 
-def colour_of(class_index: int) -> Colour:
-    return _PALETTE[class_index % len(_PALETTE)]
+def colours_of(classes: Sequence[str]) -> dict[str, Colour]:
+    """A usual class has its own colour in every model."""
+    places = EXPRESSIONS if set(classes) <= set(EXPRESSIONS) else classes
+    return {name: _PALETTE[places.index(name) % len(_PALETTE)] for name in classes}
 
 
 def save_annotated(path: Path, image: np.ndarray, faces: Faces) -> None:
@@ -52,7 +54,7 @@ def annotate(image: np.ndarray, faces: Faces) -> Image.Image:
         image = resize(image, max(1, round(width * zoom)), max(1, round(height * zoom)))
     canvas, boxes = Image.fromarray(image), faces.boxes * zoom
     unit = (canvas.width * canvas.height) ** 0.5 / 640
-    colours = [colour_of(index) for index in faces.probabilities.argmax(axis=1)]
+    colours = list(map(colours_of(faces.classes).__getitem__, faces.expressions))
     for box, size, colour, uncertain in zip(boxes, sizes(boxes), colours, faces.uncertain, strict=True):
         line = max(1.5, min(3 * unit, size / 22))
         _shape(canvas, box, size / 9, colour, line=line, corners_only=uncertain)

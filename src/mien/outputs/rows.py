@@ -10,10 +10,11 @@ from mien.faces import NO_TRACK, Faces
 from mien.media.frame import Frame
 
 Row = dict[str, Any]  # a missing key is an empty cell
+CELSIUS = ("mean_celsius", "max_celsius")
 BOX = ("x1", "y1", "x2", "y2")
 
 
-def columns(classes: Sequence[str]) -> dict[str, type]:
+def columns(classes: Sequence[str], *, thermal: bool = False) -> dict[str, type]:
     return {
         "source": str,
         "frame": int,
@@ -28,6 +29,7 @@ def columns(classes: Sequence[str]) -> dict[str, type]:
         "yaw": float,
         "roll": float,
         **{f"p_{name}": float for name in classes},
+        **dict.fromkeys(CELSIUS if thermal else (), float),
         "model": str,
         "message": str,
     }
@@ -52,6 +54,11 @@ def face_rows(frame: Frame, faces: Faces, model: str) -> list[Row]:
                 "yaw": _rounded(faces.yaw[index], 1),
                 "roll": _rounded(faces.roll[index], 1),
                 **{f"p_{name}": share for name, share in zip(faces.classes, probabilities, strict=True)},
+                **{
+                    name: _rounded(degrees, 2)
+                    for name, degrees in zip(CELSIUS, faces.celsius[index], strict=True)
+                    if not math.isnan(degrees)
+                },
                 "message": str(faces.doubts[index]) or None,
             }
         )
@@ -63,14 +70,13 @@ def faces_of(rows: Sequence[Row], classes: tuple[str, ...]) -> Faces:
     rows = [row for row in rows if row["status"] == "ok"]
 
     def numbers(*names: str) -> np.ndarray:
-        return np.array([[row[name] for name in names] for row in rows], float).reshape(-1, len(names))
+        return np.array([[row.get(name) for name in names] for row in rows], float).reshape(-1, len(names))
 
-    return Faces(
+    return Faces.of(
         classes=classes,
         boxes=numbers(*BOX),
         scores=numbers("score")[:, 0],
-        probabilities=numbers(*(f"p_{name}" for name in classes)),
-        landmarks=np.full((len(rows), 5, 2), np.nan),
+        probabilities=np.nan_to_num(numbers(*(f"p_{name}" for name in classes))),
         yaw=numbers("yaw")[:, 0],
         roll=numbers("roll")[:, 0],
         doubts=np.array([row["message"] or "" for row in rows], str),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from mien.datasets.sheet import read_sheet
+from mien.datasets.sheet import read_records
 from mien.errors import InputError, UsageError
 
 _NUMBERS = r"\s*\d+(?:\s*,\s*\d+)*\s*"
@@ -28,13 +28,15 @@ def parse_rule(text: str, *, named: bool) -> Rule:
 
 
 def read_rules(path: Path) -> list[Rule]:
-    """From a sheet with the columns source, track and name, such as a summary. An empty name changes nothing."""
+    """From a sheet with the columns source, track and name, and perhaps merged, such as a summary."""
     rules = []
-    for line, (source, tracks, name) in read_sheet(path, ("source", "track", "name")):
-        if name:
-            if not re.fullmatch(r"\d+(\.0+)?([ +]+\d+)*", tracks, re.ASCII):
-                raise InputError(f"{path}, line {line}: track is {tracks!r}, not a track's number")
-            rules.append(Rule(source, tuple(int(float(track)) for track in re.split("[ +]+", tracks)), name))
+    for line, record in read_records(path, ("source", "track", "name")):
+        name, merged = record["name"].strip(), record.get("merged", "").split()
+        if name or merged:
+            tracks = [record["track"].strip(), *merged]
+            if wrong := [track for track in tracks if not re.fullmatch(r"\d+([.,]0+)?", track, re.ASCII)]:
+                raise InputError(f"{path}, line {line}: {wrong[0]!r} is not a track's number")
+            rules.append(Rule(record["source"].strip(), tuple(int(re.split("[.,]", each)[0]) for each in tracks), name))
     return rules
 
 

@@ -11,11 +11,12 @@ import numpy as np
 from PIL import Image
 
 from mien.errors import InputError
-from mien.faces import NO_TRACK, Faces
+from mien.faces import Faces
 from mien.imaging.boxes import centres, sizes
 from mien.imaging.resample import resize, view_matrix, warp
 from mien.media.frame import Frame
 from mien.media.photo import read_photo
+from mien.media.thermal import read_thermal, says_thermal
 from mien.outputs.annotation import annotate
 from mien.summary.recording import Recording
 from mien.summary.timeline import Timeline
@@ -62,20 +63,16 @@ def portraits_of(video: Path, recording: Recording, timelines: Sequence[Timeline
 
 def thumbnail_of(photo: Path, recording: Recording) -> str | None:
     try:
-        image = read_photo(photo)
+        image = read_thermal(photo)[0] if photo.suffix.lower() == ".npy" or says_thermal(photo) else read_photo(photo)
     except InputError:
         return None
-    scale, count = min(1, PHOTO_SIDE / max(image.shape[:2])), len(recording.boxes)
-    faces = Faces(
+    scale = min(1, PHOTO_SIDE / max(image.shape[:2]))
+    faces = Faces.of(
         classes=recording.classes,
         boxes=recording.boxes.astype(float) * scale,
         scores=recording.scores,
         probabilities=recording.probabilities,
-        landmarks=np.full((count, 5, 2), np.nan),
-        yaw=np.full(count, np.nan),
-        roll=np.full(count, np.nan),
         doubts=np.where(recording.uncertain, "uncertain", ""),
-        tracks=np.full(count, NO_TRACK),
     )
     width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
     return _data_uri(annotate(resize(image, width, height), faces))

@@ -15,6 +15,7 @@ from mien.outputs.tables import SUFFIXES
 from mien.summary.recording import Recorder, Recording
 
 _REQUIRED = ("source", "time_s", "status", "track", *BOX, "score", "uncertain")
+_PEEKED_BYTES = 2**16
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -53,10 +54,14 @@ def read_recordings(table: Path, counts: Counter[str]) -> Iterator[Recording]:
 
 
 def _is_result_table(path: Path) -> bool:
-    try:
-        return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and any(_records(path))
-    except (InputError, IsADirectoryError):
+    """By its columns alone, so that a damaged one is named and not passed over."""
+    if path.suffix.lower() not in SUFFIXES or path.name.startswith(".") or not path.is_file():
         return False
+    with path.open("rb") as file:
+        if path.suffix.lower() == ".parquet":  # its columns are named at the end
+            file.seek(max(0, path.stat().st_size - _PEEKED_BYTES))
+        text = file.read(_PEEKED_BYTES).lower()
+    return all(name.encode() in text for name in _REQUIRED)
 
 
 def _records(table: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -101,7 +106,11 @@ def _typed(record: dict[str, Any], classes: Sequence[str]) -> Row:
     if timed:
         row["time_s"] = _number(record, "time_s")
     if status == "ok":
-        row |= {name: _number(record, name) for name in (*BOX, "score", *(f"p_{name}" for name in classes))}
+        # Where photos and thermal frames share a table, a class that a row's model lacks is empty.
+        given = [column for name in classes if record.get(column := f"p_{name}") not in ("", None)]
+        row |= {name: _number(record, name) for name in (*BOX, "score", *given)}
+        if abs((total := sum(row[name] for name in given)) - 1) > 0.05:
+            raise ValueError(f"its probabilities sum to {total:.3g}, not 1")
         if (doubt := _TRUTHS.get(str(record["uncertain"]).strip().lower())) is None:
             raise ValueError(f"uncertain is {record['uncertain']!r}, not true or false")
         row["uncertain"] = doubt

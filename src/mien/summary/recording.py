@@ -10,6 +10,8 @@ import numpy as np
 from mien.faces import NO_TRACK
 from mien.outputs.rows import BOX, Row
 
+HOLE_S = 2
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -32,9 +34,11 @@ class Recording:
         return len(self.frame_times) > 0
 
     def frame_ends(self) -> np.ndarray:
-        """A frame stands for the time until the next, and the last for as long as is usual."""
-        usual = np.median(np.diff(self.frame_times)) if len(self.frame_times) > 1 else 0
-        return np.append(self.frame_times[1:], self.frame_times[-1] + usual)
+        """A frame stands for the time until the next; before a hole or the end, for as long as is usual."""
+        steps = np.diff(self.frame_times)
+        usual = np.median(steps) if len(steps) else 0
+        following = np.append(self.frame_times[1:], np.inf)
+        return np.where(following - self.frame_times > max(HOLE_S, 3 * usual), self.frame_times + usual, following)
 
 
 class Recorder:
@@ -51,7 +55,7 @@ class Recorder:
         if row["status"] == "ok":
             self._times.append(math.nan if time_s is None else time_s)
             self._tracks.append(NO_TRACK if track is None else track)
-            self._numbers.extend([row[name] for name in self._names])
+            self._numbers.extend([row.get(name) or 0 for name in self._names])
         elif row["status"] == "error":
             self.failure = row.get("message") or "failed"
         elif time_s is not None:

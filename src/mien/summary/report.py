@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from mien.outputs.annotation import colour_of
+from mien.outputs.annotation import colours_of
 from mien.outputs.terminal import printable
 from mien.summary.portraits import Album, portraits_of, thumbnail_of
 from mien.summary.recording import Recording
@@ -39,8 +39,7 @@ class Report:
     ) -> None:
         """Pictures come from `file`, if the source is at hand, or from a camera's album."""
         self.models |= recording.models
-        for name in recording.classes:
-            self.colours.setdefault(name, "#{:02x}{:02x}{:02x}".format(*colour_of(len(self.colours))))
+        self.colours |= {name: f"#{bytes(colour).hex()}" for name, colour in colours_of(recording.classes).items()}
         self.tally.update(faces=len(recording.times), uncertain=int(recording.uncertain.sum()))
         if recording.failure:
             self.failures.append((recording.source, recording.failure))

@@ -20,8 +20,8 @@ from mien.media.photo import read_photo
 from mien.training.tasks import noisy_cross_entropy
 
 PRECISION = 0.93  # of boxes, at min_score
-SURE_ACCURACY = 0.95  # of all answers above min_confidence
-EDGE_ACCURACY = 0.88  # of confident answers right at a limit of size, sharpness or yaw
+SURE_ACCURACY = 0.95  # of all answers above min_confidence, unless the reader's recipe says otherwise
+EDGE_SLACK = 0.07  # by which confident answers right at a limit of size, sharpness or yaw may fall below that
 FEWEST_FACES = 20  # to claim an accuracy
 PORTRAIT_SIDE, PORTRAIT_FACE = 112, 64
 
@@ -62,15 +62,16 @@ def choose_min_score(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track:
 def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: Tracker) -> Calibration:
     """What `val` has no evidence on stays as in `inherited`."""
     card, result = pipeline.card, inherited
+    sure = card.reader.training.recipe.get("sure_accuracy", SURE_ACCURACY) if card.reader else SURE_ACCURACY
     portraits = _portraits(val, card.classes)
     if card.reader and (trial := _try(pipeline, portraits, lambda face, _: face.crop, "Crops", track, crops=True)):
-        result = replace(result, crops=fit_blend(trial))
+        result = replace(result, crops=fit_blend(trial, sure))
     crops = not card.detector
     if not (
         clean := _try(pipeline, portraits, lambda face, _: face.crop if crops else face.image, "Faces", track, crops)
     ):
         return result
-    blend = fit_blend(clean)
+    blend = fit_blend(clean, sure)
     trusted = [face for face in portraits if face.voted] or portraits
 
     def shrunk(face: Portrait, place: float) -> np.ndarray:
@@ -89,7 +90,7 @@ def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: T
         counted = trial.trusted & (probabilities.max(axis=1) > blend.min_confidence) & np.isfinite(values)
         if counted.sum() < FEWEST_FACES:
             return otherwise
-        return last_reliable(values[counted], (probabilities.argmax(axis=1) == trial.labels)[counted])
+        return last_reliable(values[counted], (probabilities.argmax(axis=1) == trial.labels)[counted], sure)
 
     small, blurry = (
         _try(pipeline, trusted, shrunk, "Small", track, crops),
@@ -104,21 +105,21 @@ def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: T
     )
 
 
-def last_reliable(badness: np.ndarray, right: np.ndarray) -> float:
-    """The badness beyond which answers are right less often than EDGE_ACCURACY, or beyond which few were seen."""
+def last_reliable(badness: np.ndarray, right: np.ndarray, sure: float = SURE_ACCURACY) -> float:
+    """The badness beyond which answers fall over EDGE_SLACK short of `sure`, or beyond which few were seen."""
     order = badness.argsort(kind="stable")[: max(1, len(badness) - FEWEST_FACES // 2)]
-    return round(float(badness[order][(right[order] - EDGE_ACCURACY).cumsum().argmax()]), 3)
+    return round(float(badness[order][(right[order] - (sure - EDGE_SLACK)).cumsum().argmax()]), 3)
 
 
-def confidence_threshold(confidences: np.ndarray, right: np.ndarray) -> float:
-    """The lowest confidence above which answers reach SURE_ACCURACY; 1 if there is none. Never under a half."""
+def confidence_threshold(confidences: np.ndarray, right: np.ndarray, sure: float = SURE_ACCURACY) -> float:
+    """The lowest confidence above which answers reach the accuracy `sure`; 1 if there is none. Never under a half."""
     order = np.argsort(-confidences, kind="stable")
     counts = np.arange(1, len(order) + 1)
-    enough = np.flatnonzero((right[order].cumsum() >= SURE_ACCURACY * counts) & (counts >= FEWEST_FACES))
+    enough = np.flatnonzero((right[order].cumsum() >= sure * counts) & (counts >= FEWEST_FACES))
     return max(0.5, round(float(confidences[order][enough[-1]]), 4)) if len(enough) else 1.0
 
 
-def fit_blend(trial: Trial) -> Blend:
+def fit_blend(trial: Trial, sure: float = SURE_ACCURACY) -> Blend:
     """Maximum likelihood. Beside voted labels, single labels are taken to be arbitrary at a rate that is fitted too."""
     opinions = torch.from_numpy(np.stack([trial.evidence.detector, trial.evidence.reader], axis=2))
     targets = torch.eye(opinions.shape[1], dtype=torch.float64)[trial.labels]
@@ -138,7 +139,7 @@ def fit_blend(trial: Trial) -> Blend:
     blend = Blend(detector=round(detector, 4), reader=round(reader, 4))
     probabilities = trial.evidence.probabilities(blend)[trial.trusted]
     right = probabilities.argmax(axis=1) == trial.labels[trial.trusted]
-    return replace(blend, min_confidence=confidence_threshold(probabilities.max(axis=1), right))
+    return replace(blend, min_confidence=confidence_threshold(probabilities.max(axis=1), right, sure))
 
 
 def _try(
@@ -181,6 +182,8 @@ def _portraits(val: Samples, classes: Sequence[str]) -> list[Portrait]:
             image = framed(crop, np.array(crop.shape[1::-1]) / 2, len(crop) / FER_MARGIN)
             portraits.append(Portrait(image, crop, classes.index(face.label), voted=True))
     for photo in val.photos:
+        if photo.expression in classes and not len(photo.boxes):  # for a model that takes the picture whole
+            portraits.append(Portrait(whole := photo.read(), whole, classes.index(photo.expression), voted=False))
         labelled = [(box, label) for box, label in zip(photo.boxes, photo.labels, strict=True) if label in classes]
         whole = photo.read() if labelled else np.empty(0)
         for box, label in labelled:

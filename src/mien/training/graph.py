@@ -55,8 +55,9 @@ def detector_graph(net: DetectorNet) -> bytes:
     return _export(_Candidates(net), examples, sizes, ["boxes", "scores", "landmarks", "logits"])
 
 
-def reader_graph(net: ReaderNet, side: int) -> bytes:
-    return _export(_BothWays(net), [_noise(3, side, side), _noise(1, side, side)], {0: Dim("faces")}, ["logits"])
+def reader_graph(net: nn.Module, side: int) -> bytes:
+    served = _BothWays(net) if isinstance(net, ReaderNet) else net
+    return _export(served, [_noise(3, side, side), _noise(1, side, side)], {0: Dim("faces")}, ["logits"])
 
 
 def _noise(*shape: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import math
 import sys
 import warnings
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from mien.errors import MienError, UsageError
 from mien.files import replacing
+from mien.training.gan import GanTask
 from mien.training.optimiser import build_optimiser, learning_rate
 from mien.training.run import Plan, Run
 from mien.training.tasks import Pool, Task
@@ -51,9 +53,9 @@ class EpochNumbers(Sampler[int]):
 
 
 class Learner(lightning.LightningModule):
-    def __init__(self, task: Task, net: nn.Module, run: Run, steps: int) -> None:
+    def __init__(self, task: Task, net: Any, train_pool: Any, run: Run, steps: int) -> None:
         super().__init__()
-        self.task, self.net, self.run, self.steps = task, net, run, steps
+        self.task, self.net, self.train_pool, self.run, self.steps = task, net, train_pool, run, steps
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return build_optimiser(self.net, self.task.recipe)
@@ -72,12 +74,21 @@ class Learner(lightning.LightningModule):
     def on_train_epoch_end(self) -> None:
         for value in self.net.state_dict().values():
             self._require_finite(value)
-        with replacing(self.run.checkpoint) as draft:
-            self.trainer.save_checkpoint(draft, weights_only=False)
         figures = {name: round(float(value), 4) for name, value in sorted(self.trainer.callback_metrics.items())}
-        with (self.run.folder / "metrics.csv").open("a", newline="") as log:
+        if isinstance(self.task, GanTask):
+            review = self.task.review(self.net, self.train_pool, self.run, self.current_epoch + 1)
+            figures |= {name: round(value, 2) for name, value in review.items()}
+        patience = self.task.recipe.patience
+        is_best = patience and figures["val_loss"] < min(self.run.history().get("val_loss", [math.inf]))
+        for checkpoint in [self.run.best_checkpoint] * bool(is_best) + [self.run.checkpoint]:
+            with replacing(checkpoint) as draft:
+                self.trainer.save_checkpoint(draft, weights_only=False)
+        with self.run.metrics_file.open("a", newline="") as log:
             header = [] if log.tell() else [["epoch", *figures]]
             csv.writer(log).writerows([*header, [self.current_epoch + 1, *figures.values()]])
+        if isinstance(self.task, GanTask):
+            self.task.draw_curves(self.run)
+        self.trainer.should_stop |= _is_stale(self.run, patience)
         if not sys.stderr.isatty():  # where the bar does not show
             print(f"Epoch {self.current_epoch + 1}: validation loss {figures['val_loss']}", file=sys.stderr)
 
@@ -93,6 +104,10 @@ class Learner(lightning.LightningModule):
             raise MienError(f"training diverged at step {self.global_step}; any checkpoint is intact; try a lower rate")
 
 
+def _is_stale(run: Run, patience: int | None) -> bool:
+    return patience is not None and run.epochs_since_best() >= patience
+
+
 def fit(task: Task, net: nn.Module, train: Pool, val: Pool, run: Run, plan: Plan, device: str, workers: int) -> None:
     """Train to the end of the recipe, from the run's checkpoint if it has one."""
     recipe = task.recipe
@@ -104,7 +119,10 @@ def fit(task: Task, net: nn.Module, train: Pool, val: Pool, run: Run, plan: Plan
     if epochs_done > recipe.epochs:
         raise UsageError(f"{run.folder} has trained for {epochs_done} epochs already, not {recipe.epochs}")
     run.begin(plan)
-    if epochs_done == recipe.epochs:
+    if not resumed:
+        for stale in (run.metrics_file, run.best_checkpoint):
+            stale.unlink(missing_ok=True)
+    if epochs_done == recipe.epochs or (resumed and _is_stale(run, recipe.patience)):
         return
 
     def loader(samples: Any, sampler: Sampler[int] | None) -> DataLoader[Any]:
@@ -133,7 +151,7 @@ def fit(task: Task, net: nn.Module, train: Pool, val: Pool, run: Run, plan: Plan
             num_sanity_val_steps=0,
             callbacks=[RichProgressBar(refresh_rate=2, console_kwargs={"stderr": True})],
         ).fit(
-            Learner(task, net, run, recipe.epochs * epoch_steps),
+            Learner(task, net, train, run, recipe.epochs * epoch_steps),
             loader(Draws(train, recipe.seed), EpochNumbers(epoch_steps * recipe.batch, epochs_done)),
             loader(val, None),
             ckpt_path=run.checkpoint if resumed else None,

@@ -1,4 +1,4 @@
-"""What a trained model adds to a detector's data: expressions for bare boxes, and things that it takes for faces."""
+"""What a trained model adds to training data: boxes, expressions for bare boxes, and things that it takes for faces."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +16,29 @@ SMALLEST_DECOY = 24  # pixels; a smaller one is often a face that nobody labelle
 MOST_OVERLAP = 0.1  # of a decoy's area, with a face or an ignored region
 SAME_FACE_IOU = 0.5
 SURE = 0.7
+
+
+def find_boxes(photos: Sequence[LabelledPhoto], teacher: Model, track: Tracker) -> list[LabelledPhoto]:
+    """Model-labelled boxes for photos that have only an expression, which goes to the largest face.
+
+    A doubtful box is neither face nor background. A photo is left out if its largest box is doubtful.
+    """
+    pipeline = Pipeline(teacher, min_score=DECOY_SCORE)
+    sure_score = Pipeline(teacher).score_threshold
+
+    def review(photo: LabelledPhoto) -> LabelledPhoto | None:
+        if photo.expression is None:
+            return photo
+        found = pipeline.find(photo.read())
+        found = found.select(np.argsort(-sizes(found.boxes) * found.scores))
+        if not (sure := found.scores > sure_score)[:1].any():
+            return None
+        boxes, labels = found.boxes[sure], (photo.expression, *[UNLABELLED] * (sure.sum() - 1))
+        return replace(photo, boxes=boxes, labels=labels, landmarks=found.landmarks[sure], crowds=found.boxes[~sure])
+
+    if all(photo.expression is None for photo in photos):
+        return list(photos)
+    return list(filter(None, run_all(review, photos, "Boxes", track)))
 
 
 def mine(photos: Sequence[LabelledPhoto], teacher: Model, track: Tracker) -> list[LabelledPhoto]:

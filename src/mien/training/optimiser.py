@@ -21,6 +21,9 @@ class Optimiser(torch.optim.AdamW):
             if group["muon"]:
                 for weight in group["params"]:
                     self._step_orthogonally(weight, group)
+            elif penalty := group.get("l2"):
+                for weight in group["params"]:
+                    weight.grad.add_(weight.detach(), alpha=penalty)
         super().step()
         return loss
 
@@ -61,9 +64,10 @@ def build_optimiser(net: nn.Module, schedule: Schedule) -> Optimiser:
     groups: dict[tuple[bool, bool], list[Tensor]] = {}
     for parameter in net.parameters():
         groups.setdefault((id(parameter) in hidden, id(parameter) in decayed), []).append(parameter)
+    decay_key = "l2" if schedule.optimiser == "adam-l2" else "weight_decay"
     return Optimiser(
         [
-            {"params": parameters, "muon": muon, "weight_decay": schedule.weight_decay * decays}
+            {"params": parameters, "muon": muon, "weight_decay": 0} | {decay_key: schedule.weight_decay * decays}
             for (muon, decays), parameters in groups.items()
         ],
         lr=schedule.rate,

@@ -1,5 +1,6 @@
 """The folder of a training run."""
 
+import csv
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,30 @@ class Run:
     @property
     def checkpoint(self) -> Path:
         return self.folder / "last.ckpt"
+
+    @property
+    def best_checkpoint(self) -> Path:
+        return self.folder / "best.ckpt"
+
+    @property
+    def result(self) -> Path:
+        """The checkpoint to use: the best, if the recipe keeps one."""
+        return self.best_checkpoint if self.best_checkpoint.exists() else self.checkpoint
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.folder / "metrics.csv"
+
+    def history(self) -> dict[str, list[float]]:
+        """Each metric for each epoch so far."""
+        if not self.metrics_file.exists():
+            return {}
+        with self.metrics_file.open(newline="") as lines:
+            return {name: list(map(float, values)) for name, *values in zip(*csv.reader(lines), strict=True)}
+
+    def epochs_since_best(self) -> int:
+        losses = self.history().get("val_loss", [0])
+        return len(losses) - 1 - losses.index(min(losses))
 
     @property
     def model_file(self) -> Path:

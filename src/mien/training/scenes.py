@@ -21,6 +21,7 @@ SMALLEST_FACE = 8  # smaller ones are ignored
 LARGEST_FACE_SHARE = 0.88  # of the picture's side
 MAX_ENLARGEMENT = 3
 DECOY_SHARE = 0.14  # of the tiles, where the photos have decoys
+NEGATIVE_SHARE = 0.1  # of thermal tiles
 CACHE_BYTES = 3 * 2**30
 
 Labels = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -100,7 +101,13 @@ class Scenes:
         degrees = random.normal(0, 25 if random.random() < 0.25 else 7)
         matrix = view_matrix(centre, scale, degrees, width, height)
         pixels = _weather(warp(image, matrix, width, height, extend_edges=False), random)
-        return pixels, self._labels(photo, matrix, width, height)
+        boxes, classes, landmarks, ignored = self._labels(photo, matrix, width, height)
+        if self.recipe.modality == "thermal":
+            pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+            # A cold face is none, which is how the pipeline learns that a picture is black-hot.
+            if random.random() < NEGATIVE_SHARE:
+                return 255 - pixels, (boxes[:0], classes[:0], landmarks[:0], ignored[:0])
+        return pixels, (boxes, classes, landmarks, ignored)
 
     def _labels(self, photo: LabelledPhoto, matrix: np.ndarray, width: int, height: int) -> Labels:
         boxes, crowds = _move_boxes(photo.boxes, matrix), _move_boxes(photo.crowds, matrix)

@@ -13,9 +13,12 @@ from mien.errors import InputError, ModelError, UsageError
 from mien.nets.dbmda.darknet import Darknet
 from mien.nets.dbmda.net import DetectorNet
 from mien.nets.reader import ReaderNet
+from mien.nets.thermal import ThermalNet
 from mien.training.crops import Crops
 from mien.training.detection_loss import Truth, detection_losses
-from mien.training.recipes import DetectorRecipe, ReaderRecipe, Recipe
+from mien.training.frames import Frames
+from mien.training.gan import GanTask
+from mien.training.recipes import DetectorRecipe, FrameRecipe, GanRecipe, ReaderRecipe, Recipe
 from mien.training.scenes import Scenes
 from mien.training.weights import read_checkpoint
 
@@ -66,14 +69,18 @@ class DetectorTask:
 class ReaderTask:
     collate = staticmethod(torch.utils.data.default_collate)
 
-    def __init__(self, recipe: ReaderRecipe, classes: Sequence[str]) -> None:
+    def __init__(self, recipe: ReaderRecipe | FrameRecipe, classes: Sequence[str]) -> None:
         self.recipe, self.classes = recipe, classes
 
-    def build(self, *, pretrained: bool) -> ReaderNet:
+    def build(self, *, pretrained: bool) -> nn.Module:
+        if isinstance(self.recipe, FrameRecipe):
+            return ThermalNet(self.recipe.net, len(self.classes), pretrained=pretrained)
         return ReaderNet(self.recipe.net, len(self.classes), pretrained=pretrained)
 
     def pool(self, samples: Samples) -> Pool:
-        return Crops(samples, self.classes, self.recipe)
+        if isinstance(recipe := self.recipe, FrameRecipe):
+            return Frames(samples, self.classes, recipe.side, filters=recipe.filters, jitter=recipe.jitter)
+        return Crops(samples, self.classes, recipe)
 
     def measure(self, net: nn.Module, batch: Any) -> dict[str, Tensor]:
         crops, targets, noise = batch
@@ -92,8 +99,10 @@ def noisy_cross_entropy(logits: Tensor, targets: Tensor, noise: Tensor) -> Tenso
     return -(targets * (likelihood + 1e-30).log()).sum(dim=1).mean()
 
 
-Task = DetectorTask | ReaderTask
+Task = DetectorTask | ReaderTask | GanTask
 
 
 def task_of(recipe: Recipe, classes: Sequence[str]) -> Task:
+    if isinstance(recipe, GanRecipe):
+        return GanTask(recipe, classes)
     return DetectorTask(recipe, classes) if isinstance(recipe, DetectorRecipe) else ReaderTask(recipe, classes)

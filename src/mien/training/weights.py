@@ -1,6 +1,7 @@
 """Weights in and out of files, without running pickled code."""
 
 import pickle
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,10 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise ModelError(f"{path} is missing, damaged, or holds more than weights") from error
 
 
+def trained_weights(checkpoint: Path) -> dict[str, Tensor]:
+    return {key.removeprefix("net."): value for key, value in read_checkpoint(checkpoint)["state_dict"].items()}
+
+
 def pack(weights: dict[str, Tensor]) -> bytes:
     """Safetensors, with matrices in fp16. Vectors keep fp32, since a running variance can pass fp16's range."""
     return safetensors.torch.save(
@@ -25,10 +30,20 @@ def pack(weights: dict[str, Tensor]) -> bytes:
     )
 
 
-def unpack_into(net: nn.Module, packed: bytes, *, with_classes: bool = True) -> None:
-    """Without classes, the layers that name them stay as they are in `net`."""
-    fresh = {name: value for name, value in net.state_dict().items() if not with_classes and "class" in name}
+def unpack_into(
+    net: nn.Module, packed: bytes, *, stored_classes: Sequence[str] = (), classes: Sequence[str] = ()
+) -> None:
+    """Where classes differ, a reader keeps what it knows of those in common; other class layers stay as in `net`."""
     try:
-        net.load_state_dict(safetensors.torch.load(packed) | fresh)
-    except (RuntimeError, safetensors.SafetensorError) as error:
+        weights = safetensors.torch.load(packed)
+        for name, fresh in net.state_dict().items():
+            if stored_classes != classes and "class" in name:
+                if name.startswith("classifier"):
+                    for row, label in enumerate(classes):
+                        fresh[row] = (
+                            weights[name][stored_classes.index(label)] if label in stored_classes else fresh[row]
+                        )
+                weights[name] = fresh
+        net.load_state_dict(weights)
+    except (RuntimeError, KeyError, safetensors.SafetensorError) as error:
         raise ModelError("these weights are for another network than the recipe's") from error

@@ -1,0 +1,61 @@
+"""Array work on thermal frames."""
+
+from typing import Literal
+
+import cv2
+import numpy as np
+
+Filters = Literal["paper", "detail"]
+_ENDS = (0.05, 99.95)  # percent; a distant face is a tiny share of the frame, and is mostly its warmest part
+_USEFUL_CELSIUS = (5, 42)  # so that a hot cup or a cold sky leaves the face its contrast
+_CLEAR_CONTRAST = 25  # grey levels; in doubt a picture is white-hot, as most are
+_MOST_SAMPLED = 100_000
+
+
+def as_picture(values: np.ndarray, *, is_celsius: bool = False) -> np.ndarray:
+    """(H, W) values of any scale to the grey RGB picture that thermal models take."""
+    step = 1 + int((values.size / _MOST_SAMPLED) ** 0.5)
+    low, high = np.percentile(values[::step, ::step], _ENDS)
+    if is_celsius and low < 30 < high:
+        low, high = np.clip([low, high], *_USEFUL_CELSIUS)
+    grey = np.rint((values - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
+    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+
+
+def is_black_hot(crop: np.ndarray) -> bool:
+    """For a grey crop of one face, whose middle is warmer than its corners."""
+    cells = cv2.resize(crop, (5, 5), interpolation=cv2.INTER_AREA)
+    return bool(cells[::4, ::4].mean() > cells[1:4, 1:4].mean() + _CLEAR_CONTRAST)
+
+
+def paper_filters(grey: np.ndarray) -> np.ndarray:
+    """The thermal paper's preprocessing: a bilateral filter, a Gaussian, then CLAHE."""
+    smooth = cv2.GaussianBlur(cv2.bilateralFilter(grey, 5, 50, 50), (3, 3), 0)
+    return cv2.createCLAHE(2, (8, 8)).apply(smooth)
+
+
+def skin_detail(grey: np.ndarray) -> np.ndarray:
+    """A face crop's creases, lips and brows at one contrast. The broad pattern of warmth tells the day, so it goes."""
+    values, sigma = grey.astype(np.float32), 0.045 * len(grey)
+    low, high = np.percentile(values, [3, 95])
+    skin = (((values - low) / (high - low + 1) * 3 - 1).clip(0, 1) + 0.01).astype(np.float32)
+    # Against the skin nearby and not the background, whose edge would drown all else.
+    detail = values - cv2.GaussianBlur(values * skin, (0, 0), sigma) / cv2.GaussianBlur(skin, (0, 0), sigma)
+    usual = np.abs(detail[skin > 0.9]).mean() + 0.3 if (skin > 0.9).any() else 1
+    return (128 + 110 * np.tanh(detail / (3 * usual)) * skin).astype(np.uint8)
+
+
+def filtered(grey: np.ndarray, filters: Filters | None) -> np.ndarray:
+    return {"paper": paper_filters, "detail": skin_detail}[filters](grey) if filters else grey
+
+
+def face_temperatures(celsius: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """(N, 2) means and maxima over the oval within each box, whose corners would be background."""
+    results = np.full((len(boxes), 2), np.nan)
+    for face, box in enumerate(boxes):
+        left, top, right, bottom = np.rint(box).clip(0).astype(int)
+        part = celsius[top:bottom, left:right]
+        down, across = ((2 * np.arange(side) + 1) / max(side, 1) - 1 for side in part.shape)
+        if (values := part[np.hypot(down[:, None], across) <= 1]).size:
+            results[face] = values.mean(), values.max()
+    return results

@@ -1,0 +1,129 @@
+"""One thermal picture, however it is held, to a grey frame and any true temperatures."""
+
+import io
+import os
+from pathlib import Path
+from typing import IO
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mien.errors import InputError
+from mien.imaging.palettes import warmth_of
+from mien.imaging.thermal import as_picture
+from mien.media.flir import flir_segments, has_raw_data, read_flir
+from mien.media.frame import UNITS
+from mien.media.photo import Photo, check_size, open_image, read_photo, reading, upright
+
+NUMPY_MAGIC = b"\x93NUMPY"
+# After a UNI-T screenshot come the clean image, turned by 180 degrees, a palette and some temperatures.
+_UNI_T_SHAPE, _UNI_T_START, _UNI_T_BYTES = (320, 240), 153_657, 230_978
+
+Heat = tuple[np.ndarray, np.ndarray | None]  # the picture, and (H, W) degrees Celsius if they are known
+
+
+def says_thermal(photo: Photo) -> bool:
+    """Whether it is the file of a thermal camera."""
+    try:
+        if isinstance(photo, Image.Image):
+            return has_raw_data(flir_segments(photo))
+        if isinstance(photo, np.ndarray) or (isinstance(photo, str | os.PathLike) and not Path(photo).is_file()):
+            return False
+        with _opened(photo) as file:
+            start = file.read(2)
+            return start in (b"BM", b"\xff\xd8") and _is_cameras(file, open_image(file))
+    except Exception:  # reading it will name the fault
+        return False
+
+
+def read_thermal(photo: Photo, units: str | None = None) -> Heat:
+    """`units` are those of an array's or a deep image's values."""
+    with reading(photo):
+        if isinstance(photo, np.ndarray):
+            return heat_of(photo, units)
+        if isinstance(photo, Image.Image):
+            return _from_image(photo, units)
+        with _opened(photo) as file:
+            if file.read(len(NUMPY_MAGIC)) == NUMPY_MAGIC:
+                return heat_of(_load_array(file), units)
+            file.seek(0)
+            with open_image(file) as image:
+                if not _is_uni_t(file, image):
+                    return _from_image(image, units)
+                file.seek(_UNI_T_START)
+                clean = np.frombuffer(file.read(_UNI_T_SHAPE[0] * _UNI_T_SHAPE[1]), np.uint8)
+                return as_picture(clean[::-1].reshape(_UNI_T_SHAPE)), None
+
+
+def heat_of(values: np.ndarray, units: str | None = None) -> Heat:
+    if values.ndim == 3 and values.shape[2] in (3, 4):
+        return as_picture(warmth_of(read_photo(values))), None
+    values = values.squeeze() if values.ndim > 2 else values
+    if values.ndim != 2 or values.dtype.kind not in "uif":
+        raise InputError(f"expected numbers in shape (H, W) or (H, W, 3), got {values.dtype} {values.shape}")
+    check_size(*values.shape[::-1])
+    if values.dtype.kind == "f":
+        if not (known := np.isfinite(values)).any():
+            raise InputError("it holds only NaN or infinite values")
+        values = np.where(known, values, np.median(values[known]))  # dead pixels
+        units = units or _evident_units(values)
+    if not units or values.dtype == np.uint8:
+        return as_picture(values), None
+    scale, offset = UNITS[units]
+    celsius = values.astype(np.float32) * scale + offset
+    return as_picture(celsius, is_celsius=True), celsius
+
+
+def _evident_units(values: np.ndarray) -> str | None:
+    """Only where little else fits: fractions, in the range of a room with people. Integers may be raw counts."""
+    middle, high = np.percentile(values, [50, 99])
+    if (values == np.rint(values)).all():
+        return None
+    return next(
+        (
+            name
+            for name in ("celsius", "kelvin")
+            if -30 < middle + UNITS[name][1] < 42 and 15 < high + UNITS[name][1] < 60
+        ),
+        None,
+    )
+
+
+def _from_image(image: Image.Image, units: str | None) -> Heat:
+    check_size(*image.size)
+    if has_raw_data(segments := flir_segments(image)):
+        celsius: np.ndarray = read_flir(segments).astype(np.float32)
+        # Boxes are in the pixels that a viewer shows. Such a JPEG is an enlargement of the sensor's picture.
+        picture = cv2.resize(as_picture(celsius, is_celsius=True), image.size, interpolation=cv2.INTER_CUBIC)
+        celsius = cv2.resize(celsius, image.size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return tuple(np.asarray(upright(Image.fromarray(each), image)) for each in (picture, celsius))  # type: ignore[return-value]
+    if image.mode.startswith(("I", "F")):
+        return heat_of(np.asarray(upright(image, image)), units)
+    return heat_of(read_photo(image))
+
+
+def _opened(photo: Photo) -> IO[bytes]:
+    return Path(photo).open("rb") if isinstance(photo, str | os.PathLike) else io.BytesIO(photo)  # type: ignore[arg-type]
+
+
+def _load_array(file: IO[bytes]) -> np.ndarray:
+    file.seek(0)
+    version = np.lib.format.read_magic(file)
+    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    check_size(int(np.prod(read_header(file)[0], dtype=object)), 1)  # before any memory is claimed
+    file.seek(0)
+    return np.load(file, allow_pickle=False)
+
+
+def _is_cameras(file: IO[bytes], image: Image.Image) -> bool:
+    return _is_uni_t(file, image) or has_raw_data(flir_segments(image))
+
+
+def _is_uni_t(file: IO[bytes], image: Image.Image) -> bool:
+    if image.format != "BMP" or image.size != _UNI_T_SHAPE[::-1]:
+        return False
+    file.seek(28)
+    return (
+        file.read(2) == b"\x10\0" and file.seek(0, os.SEEK_END) >= _UNI_T_BYTES
+    )  # 16 bits a pixel, and more after them
