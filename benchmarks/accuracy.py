@@ -15,7 +15,7 @@ from mien.faces import EXPRESSIONS
 
 def write_ferplus_crops(data: Path, shared: Path, out: Path) -> None:
     """PrivateTest faces with a majority, less the listed twins of training faces, in a folder for each class."""
-    splits, pixels, votes = read_rows(data / "fer2013")
+    splits, pixels, votes = read_rows(data / "fer2013" / "fer2013.csv")
     keep = (splits == "test") & (votes.max(axis=1) > 0.5)
     keep[np.loadtxt(shared / "data" / "fer2013-duplicates.txt", int)] = False
     for row in np.flatnonzero(keep):

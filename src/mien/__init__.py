@@ -7,13 +7,33 @@ from mien.errors import InputError, MienError, ModelError, UsageError
 
 if TYPE_CHECKING:
     from mien.faces import Faces
+    from mien.imaging.lightfield.field import LightField
     from mien.inference.analyzer import Analyzer, analyze
     from mien.media.frame import Frame
+    from mien.media.lightfield.read import read_light_field
 
-__all__ = ["Analyzer", "Faces", "Frame", "InputError", "MienError", "ModelError", "UsageError", "analyze"]
+__all__ = [
+    "Analyzer",
+    "Faces",
+    "Frame",
+    "InputError",
+    "LightField",
+    "MienError",
+    "ModelError",
+    "UsageError",
+    "analyze",
+    "read_light_field",
+]
 
 # Imported on first use, so that the command can load a model while it imports the rest.
-_HOMES = {"Analyzer": "inference.analyzer", "analyze": "inference.analyzer", "Faces": "faces", "Frame": "media.frame"}
+_HOMES = {
+    "Analyzer": "inference.analyzer",
+    "analyze": "inference.analyzer",
+    "Faces": "faces",
+    "Frame": "media.frame",
+    "LightField": "imaging.lightfield.field",
+    "read_light_field": "media.lightfield.read",
+}
 
 
 def __getattr__(name: str) -> Any:

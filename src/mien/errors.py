@@ -25,9 +25,9 @@ class UsageError(MienError, ValueError):
 
 
 @contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
+def needs_extra(extra: str, kind: type[MienError] = UsageError) -> Iterator[None]:
     """Turn a failed import into the command that installs it."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UsageError(f"{error.name} is not installed; in mien's folder, run: pip install '.[{extra}]'") from error
+        raise kind(f"{error.name} is not installed; in mien's folder, run: pip install '.[{extra}]'") from error

@@ -7,6 +7,7 @@ import numpy as np
 
 EXPRESSIONS = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
 NO_TRACK = -1
+_OPTIONAL: dict[str, tuple[int, ...]] = {"landmarks": (5, 2), "yaw": (), "roll": (), "celsius": (2,), "depths": (2,)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,22 +24,19 @@ class Faces:
     doubts: np.ndarray  # (N,) why an answer should not be relied on, or ""
     tracks: np.ndarray  # (N,) NO_TRACK in a photo
     celsius: np.ndarray  # (N, 2) the skin's mean and maximum; NaN unless a thermal file holds true temperatures
+    depths: np.ndarray  # (N, 2) the face's disparity and its relief; NaN except in a light field
 
     def __post_init__(self) -> None:
-        per_face = {"boxes": (4,), "probabilities": (len(self.classes),), "landmarks": (5, 2), "celsius": (2,)}
+        per_face = {"boxes": (4,), "probabilities": (len(self.classes),), **_OPTIONAL}
         for name, values in self._arrays().items():
             if values.shape != (expected := (len(self.boxes), *per_face.get(name, ()))):
                 raise ValueError(f"{name} has shape {values.shape}, not {expected}")
 
     @staticmethod
     def of(classes: tuple[str, ...], boxes: np.ndarray, **known: np.ndarray) -> "Faces":
-        """With no value for the landmarks, angles, tracks and temperatures that are not given."""
-        count = len(boxes)
-        shapes = {"landmarks": (count, 5, 2), "yaw": (count,), "roll": (count,), "celsius": (count, 2)}
-        unknown = {name: np.full(shape, np.nan) for name, shape in shapes.items()} | {
-            "tracks": np.full(count, NO_TRACK)
-        }
-        return Faces(classes, boxes, **unknown | known)
+        """With no value for the landmarks, angles, tracks, temperatures and depths that are not given."""
+        unknown = {name: np.full((len(boxes), *shape), np.nan) for name, shape in _OPTIONAL.items()}
+        return Faces(classes, boxes, **unknown | {"tracks": np.full(len(boxes), NO_TRACK)} | known)
 
     @property
     def expressions(self) -> list[str]:

@@ -6,6 +6,7 @@ import scipy.linalg
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from mien.training.thermal_report import write_report
 from PIL import Image
 from sklearn import metrics
 from support import read_rows
@@ -24,7 +25,6 @@ from mien.training.optimiser import build_optimiser
 from mien.training.recipes import load_recipe
 from mien.training.run import Run
 from mien.training.tasks import ReaderTask, task_of
-from mien.training.thermal_report import write_report
 from mien.training.train import train
 from mien.training.weights import pack, read_checkpoint
 

@@ -14,8 +14,9 @@ from mien.errors import UsageError
 from mien.files import replacing
 from mien.inference.analyzer import Analyzer
 from mien.inference.parallel import interleave, map_in_order
+from mien.inference.runtime import workers_for
 from mien.media.frame import Sampling
-from mien.media.listing import Source, list_sources
+from mien.media.listing import Source
 from mien.outputs.rows import Row, columns, error_row
 from mien.outputs.tables import writer_for
 
@@ -27,13 +28,15 @@ READING, DRAWING = "Reading", "Drawing"
 
 class Job:
     def __init__(self, analyzer: Analyzer, inputs: Sequence[str], outputs: Outputs, sampling: Sampling) -> None:
-        self.analyzer, self.outputs, self.listing = analyzer, outputs, list_sources(inputs, arrays=analyzer.is_thermal)
+        self.analyzer, self.outputs, self.listing = analyzer, outputs, analyzer.sources_in(inputs)
         self.sources = self.listing.sources
         models = [analyzer.model_for(each.path) if each.kind == "photo" else analyzer.model for each in self.sources]
         used = {model.card.modality: model for model in models}
-        # The visible model has all the thermal one's classes.
-        self.classes = (used.get("visible") or used.get("thermal") or analyzer.model).card.classes
-        self.columns = columns(self.classes, thermal="thermal" in used)
+        # The shipped thermal model has some of the others' classes.
+        self.classes = max((model.card.classes for model in used.values()), key=len, default=analyzer.classes)
+        self.columns, self._jobs = columns(self.classes, used), workers_for(used, analyzer.threads)
+        if (analyzer.depth or analyzer.all_in_focus) and (len(self.sources) > 1 or "lightfield" not in used):
+            raise UsageError("--depth and --all-in-focus go with one light field")
         self.tally = Counter[str]()  # of inputs by kind, of rows by status, of frames, and of uncertain rows
         self.on_progress: Watcher = lambda *progress: None
         self.on_error: Callable[[Row], object] = lambda row: None
@@ -53,8 +56,14 @@ class Job:
             "end": sampling.end,
             "units": analyzer.units,
         }
-        if "thermal" in used and not analyzer.is_thermal:
-            self._settings["thermal_model"] = used["thermal"].label
+        self._settings |= {f"{name}_model": each.label for name, each in used.items() if each is not analyzer.model}
+        if "lightfield" in used:
+            given = {
+                "grid": analyzer.grid and "{}x{}".format(*analyzer.grid),
+                "depth": analyzer.depth,
+                "all_in_focus": analyzer.all_in_focus,
+            }
+            self._settings |= {name: value and str(value) for name, value in given.items()}
 
     def stop(self) -> None:
         """Wind up after the frames that are under way, and write what there is."""
@@ -145,7 +154,7 @@ class Job:
         return Task(source, annotated, entry.tracker, entry.closing_rows is None or DECODER_FAULT in entry.failure)
 
     def _pieces(self, tasks: Iterable[Task], *, in_order: bool) -> Iterator[Piece]:
-        jobs, wanted = self.analyzer.threads, itertools.takewhile(lambda _: not self.stopping, tasks)
+        jobs, wanted = self._jobs, itertools.takewhile(lambda _: not self.stopping, tasks)
         for kind, group in itertools.groupby(wanted, lambda task: task.source.kind):
             pieces: Generator[Piece, None, None]
             if kind == "photo":
@@ -236,7 +245,8 @@ class Job:
         """Whether this run goes on with the journal's. Raises if it can neither do that nor replace it."""
         table, earlier = self.outputs.table, journal.settings
         if self.outputs.resume and earlier:
-            earlier.setdefault("thermal_model", self._settings.get("thermal_model"))  # it had no thermal input then
+            for name in ("thermal_model", "lightfield_model"):
+                earlier.setdefault(name, self._settings.get(name))  # it had no such input then
             if changed := [name for name, value in self._settings.items() if earlier.get(name) != value]:
                 raise UsageError(f"cannot resume {table}: it was begun with different {', '.join(changed)}")
             gone = [] if self.outputs.each_suffix else sorted(journal.analysed() - {each.path for each in self.sources})

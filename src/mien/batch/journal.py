@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from mien.errors import MienError, UsageError
+from mien.media.kinds import PHOTO_SUFFIXES
 from mien.outputs.rows import Row
 
 _APPLICATION_ID = int.from_bytes(b"mien")
@@ -194,7 +195,12 @@ def _digest(document: Path) -> bytes:
 
 def _stamp(path: str) -> str:
     try:
-        status = Path(path).stat()
+        files = (
+            [each for each in Path(path).iterdir() if each.suffix.lower() in PHOTO_SUFFIXES]
+            if Path(path).is_dir()
+            else [Path(path)]
+        )
+        statuses = [file.stat() for file in files]
     except OSError:
         return ""
-    return f"{status.st_size} {status.st_mtime_ns}"
+    return f"{sum(each.st_size for each in statuses)} {sum(each.st_mtime_ns for each in statuses)}"

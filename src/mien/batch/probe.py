@@ -11,6 +11,7 @@ import msgspec
 
 from mien.errors import InputError
 from mien.media.frame import Sampling
+from mien.media.lightfield.read import read_light_field
 from mien.media.photo import lift_pillows_limit, read_photo
 from mien.media.thermal import read_thermal
 
@@ -42,9 +43,9 @@ def decoder_fault(path: str, stretch: Stretch | None = None) -> str | None:
 def _decode(path: str, stretch: Stretch | None) -> None:
     if not stretch:
         lift_pillows_limit()
-        with suppress(InputError):
-            read_photo(path)
-        read_thermal(path)
+        for read in (read_photo, read_thermal, read_light_field):
+            with suppress(InputError):
+                read(path)
         return
     from mien.media.video import Position, read_video
 

@@ -7,7 +7,7 @@ import os
 
 import click
 
-from mien.cli import models, predict, summarize, thermal, train
+from mien.cli import evaluate, explain, lightfield, models, predict, studies, summarize, thermal, train
 from mien.cli.messages import say
 from mien.errors import MienError, ModelError, UsageError
 
@@ -17,21 +17,21 @@ from mien.errors import MienError, ModelError, UsageError
         predict.predict,
         summarize.summarize,
         models.models,
-        models.evaluate,
+        evaluate.evaluate,
+        evaluate.adapt,
+        evaluate.data,
+        explain.explain,
+        studies.study,
         train.train,
         train.export,
         thermal.thermal,
+        lightfield.lightfield,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="mien", message="mien %(version)s")
 def app() -> None:
     """Find faces and read their expressions, offline."""
-
-
-@app.group(commands=[thermal.study])
-def study() -> None:
-    """Rerun a paper's experiments."""
 
 
 def run() -> int:

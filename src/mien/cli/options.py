@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from mien.errors import UsageError
+
 
 class _Time(click.ParamType):
     name = "time"
@@ -24,8 +26,11 @@ def _html(context: click.Context, option: click.Parameter, path: Path | None) ->
 
 PATH, TIME = click.Path(path_type=Path), _Time()
 
+DATA_HELP = "Class folders, a CSV manifest, COCO, YOLO, Pascal VOC, or a data set as it is published."
+
+data_option = click.option("--data", type=PATH, required=True, help=DATA_HELP)
 device_option = click.option("--device", default="cpu", metavar="NAME", help="cpu, the default, or cuda.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+json_option = click.option("--json", "prints_json", is_flag=True, help="Print JSON.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace earlier results.")
 settings_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change the recipe. May repeat."
@@ -33,7 +38,30 @@ settings_option = click.option(
 workers_option = click.option(
     "--workers", type=click.IntRange(min=0), default=0, metavar="N", help="Processes that prepare samples."
 )
+modality_option = click.option(
+    "--modality",
+    type=click.Choice(["auto", "visible", "thermal", "lightfield"]),
+    default="auto",
+    help="auto knows thermal cameras' own files, and folders with a parameters.cfg.",
+)
+model_option = click.option("--model", default="default", metavar="NAME|FILE", help="A shipped model or a .mien file.")
+crops_option = click.option("--crops", is_flag=True, help="Each picture is one face already.")
+grid_option = click.option("--grid", metavar="ROWSxCOLUMNS", help="Of a light field's mosaic or lenslet image.")
+depth_option = click.option("--depth", type=PATH, metavar="FILE", help="Your own depth map of the light field.")
 report_option = click.option("--report", type=PATH, callback=_html, metavar="FILE.html", help="A page to read.")
+
+
+def refuse_to_replace(path: Path, overwrite: bool, *inputs: Path | None) -> None:
+    if path.exists() and (path.is_dir() or any(each and each.exists() and path.samefile(each) for each in inputs)):
+        raise UsageError(f"{path} is a folder or an input; choose another name")
+    if path.exists() and not overwrite:
+        raise UsageError(f"{path} exists; pass --overwrite to replace it, or choose another name")
+
+
+def check_model_name(path: Path, overwrite: bool) -> None:
+    if path.suffix != ".mien":
+        raise UsageError(f"a model file's name ends with .mien, unlike {path}")
+    refuse_to_replace(path, overwrite)
 
 
 def means_folder(given: str) -> bool:

@@ -10,7 +10,19 @@ from typing import TYPE_CHECKING
 import click
 
 from mien.cli.messages import counted, csv_stdout, say
-from mien.cli.options import PATH, TIME, device_option, means_folder, overwrite_option, report_option
+from mien.cli.options import (
+    PATH,
+    TIME,
+    crops_option,
+    depth_option,
+    device_option,
+    grid_option,
+    means_folder,
+    modality_option,
+    model_option,
+    overwrite_option,
+    report_option,
+)
 from mien.errors import UsageError
 
 if TYPE_CHECKING:
@@ -27,15 +39,13 @@ if TYPE_CHECKING:
 )
 @click.option("--annotate", type=PATH, metavar="DIR", help="A folder for annotated pictures and videos.")
 @report_option
-@click.option("--model", default="default", metavar="NAME|FILE", help="A shipped model or a .mien file.")
-@click.option(
-    "--modality",
-    type=click.Choice(["auto", "visible", "thermal"]),
-    default="auto",
-    help="auto knows thermal cameras' own files.",
-)
+@model_option
+@modality_option
 @click.option("--units", metavar="NAME", help="Of thermal values: celsius, kelvin, decikelvin or centikelvin.")
-@click.option("--crops", is_flag=True, help="Each picture is one face already.")
+@grid_option
+@depth_option
+@click.option("--all-in-focus", type=PATH, metavar="FILE", help="Your own all-in-focus image of the light field.")
+@crops_option
 @click.option("--min-score", type=float, metavar="P", help="Lower finds more faces, and more that are none.")
 @click.option("--min-face", type=float, metavar="PIXELS", help="The smallest face to look for.")
 @click.option("--fps", type=float, metavar="N", help="Frames to read in each second of video; by default all.")
@@ -54,6 +64,9 @@ def predict(
     model: str,
     modality: str,
     units: str | None,
+    grid: str | None,
+    depth: Path | None,
+    all_in_focus: Path | None,
     crops: bool,
     min_score: float | None,
     min_face: float | None,
@@ -100,6 +113,9 @@ def predict(
         crops=crops,
         modality=modality,
         units=units,
+        grid=grid,
+        depth=depth,
+        all_in_focus=all_in_focus,
     )
     outputs = Outputs(Path(out) if out else None, each_suffix, annotate, report, resume, overwrite)
     job = Job(analyzer, inputs, outputs, Sampling(fps, start, end))

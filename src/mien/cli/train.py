@@ -1,82 +1,133 @@
 """mien train, mien export"""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
+from mien.cli.evaluate import read_data
 from mien.cli.messages import say, track
 from mien.cli.models import print_scores
-from mien.cli.options import PATH, device_option, overwrite_option, settings_option, workers_option
+from mien.cli.options import (
+    DATA_HELP,
+    PATH,
+    check_model_name,
+    crops_option,
+    device_option,
+    modality_option,
+    overwrite_option,
+    settings_option,
+    workers_option,
+)
 from mien.errors import UsageError, needs_extra
 
 
 @click.command()
 @click.argument("recipe", metavar="RECIPE|FILE")
-@click.option(
-    "--data", type=PATH, required=True, multiple=True, help="COCO .json, manifest .csv or FER+'s folder. May repeat."
-)
+@click.option("--data", type=PATH, required=True, multiple=True, help=f"{DATA_HELP} May repeat.")
 @click.option("--out", type=PATH, required=True, metavar="RUN", help="The run's folder.")
-@click.option("--init", metavar="NAME|FILE", help="A model to start from.")
+@click.option("--init", metavar="NAME|FILE|RUN", help="A model or a run to start from.")
 @settings_option
+@modality_option
+@crops_option
 @device_option
+@click.option(
+    "--devices", type=click.IntRange(min=1), default=1, metavar="N", help="GPUs or CPU processes on each machine."
+)
+@click.option("--machines", type=click.IntRange(min=1), default=1, metavar="N", help="Each runs this same command.")
 @workers_option
 def train(
-    recipe: str, data: Sequence[Path], out: Path, init: str | None, settings: Sequence[str], device: str, workers: int
+    recipe: str,
+    data: Sequence[Path],
+    out: Path,
+    init: str | None,
+    settings: Sequence[str],
+    modality: str,
+    crops: bool,
+    device: str,
+    devices: int,
+    machines: int,
+    workers: int,
 ) -> None:
-    """Train a detector or a reader, and write RUN/model.mien. The same command resumes a stopped run.
+    """Train a model, and write RUN/model.mien and RUN/report.html. The same command resumes a stopped run.
 
-    RECIPE is db-mda-n, db-mda-n-mined, db-mda-s, yolox-s, reader, or thermal-detector, -reader, -paper, -small, -gan
-    or -gan-small; FILE is TOML that changes one.
+    RECIPE is finetune, which starts from a shipped model and takes any classes, or another from docs/training.md. FILE
+    is TOML that changes one.
 
-    Example: mien train reader --data fer2013/ --out runs/reader --set epochs=5
+    Example: mien train finetune --data my-faces/ --out runs/mine
     """
     with needs_extra("train"):
-        from mien.training import recipes, run
+        from mien.training import export as exporting
+        from mien.training import processes, recipes, run
         from mien.training import train as training
-    folder = run.Run(out)
+    from mien.inference.model import load_model, model_name
+    from mien.media.photo import lift_pillows_limit
+
+    lift_pillows_limit()
     say("Reading the data.")
-    training.train(
-        recipes.load_recipe(recipe, settings), data, folder, init=init, device=device, workers=workers, track=track
-    )
-    if isinstance(folder.plan().recipe, recipes.GanRecipe):
+    if tunes := recipes.base_of(recipe) == recipes.FINETUNE:
+        is_known = modality != "auto" or init not in (None, "default")
+        init = str(
+            model_name(init or "default", modality if is_known else read_data(data[0], "auto", crops=crops).modality)
+        )
+    chosen = recipes.load_recipe(recipe, settings, load_model(str(init)).card if tunes else None)
+    if modality not in ("auto", chosen.modality):
+        raise UsageError(f"this recipe trains a model for {chosen.modality} input, not {modality}")
+    hardware = processes.Hardware(device, workers, devices, machines)
+    if not training.train(chosen, data, run.Run(out), init=init, crops=crops, hardware=hardware, track=track, say=say):
+        return
+    if exporting.is_exportable(chosen):
+        _export([out], test=tunes, overwrite=True)
+    elif isinstance(chosen, recipes.GanRecipe):
         say(f"See {out / 'curves.png'} and {out / 'samples'}; draw from it with mien thermal generate.")
     else:
-        _export([out], overwrite=True)
+        say(f"See {out / 'metrics.csv'}; start a light-field model from it with --init {out}.")
 
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, type=PATH, metavar="RUN...")
 @click.option("--out", type=PATH, metavar="FILE", help="By default model.mien in the first run.")
 @click.option("--base", metavar="NAME|FILE|none", help="Gives the other stage; by default --init's, or default.")
-@click.option("--test", is_flag=True, help="Also score each manifest's test split, and lead the card with it.")
+@click.option("--test", is_flag=True, help="Also score the data's test split, and lead the card with it.")
 @overwrite_option
 def export(runs: Sequence[Path], out: Path | None, base: str | None, test: bool, overwrite: bool) -> None:
-    """Turn a run's last checkpoint, or a detector's and a reader's, into one calibrated model file."""
+    """Turn a run's checkpoint, or a detector's and a reader's, into one calibrated model file.
+
+    Example: mien export runs/detector runs/reader --out mine.mien
+    """
     _export(runs, out, base, test=test, overwrite=overwrite)
 
 
 def _export(
-    runs: Sequence[Path], out: Path | None = None, base: str | None = None, *, test: bool = False, overwrite: bool
+    runs: Sequence[Path], out: Path | None = None, base: str | None = None, *, test: bool, overwrite: bool
 ) -> None:
     with needs_extra("train"):
         from mien.training import export as exporting
-        from mien.training import run
+        from mien.training import recipes, run
+    from mien.evaluation.findings import findings
+    from mien.evaluation.report import write_report
+    from mien.evaluation.unseen import VALIDATED
     from mien.inference.model import load_model, model_name
 
     folders = [run.Run(path) for path in runs]
-    target = out or folders[0].model_file
-    if target.suffix != ".mien":
-        raise UsageError(f"a model file's name ends with .mien, unlike {target}")
-    if target.exists() and not overwrite:
-        raise UsageError(f"{target} exists; pass --overwrite to replace it, or choose another --out")
+    check_model_name(target := out or folders[0].model_file, overwrite)
     plan = folders[0].plan()
-    base = base or ("none" if len(runs) > 1 else plan.init or str(model_name("default", plan.recipe.modality)))
+    if len({recipes.stage_of(folder.plan().recipe) for folder in folders}) > 1:
+        base = base or "none"
+    elif not base:
+        # A light field's faces are found by the default detector.
+        usual = model_name("default", "thermal" if plan.recipe.modality == "thermal" else "visible")
+        base = plan.init if plan.init and not Path(plan.init).is_dir() else str(usual)
     name = out.stem if out else runs[0].resolve().name
-    say("Exporting, calibrating and scoring on the validation data.")
-    model = exporting.export(folders, name, None if base == "none" else load_model(base), track, test=test)
+    say("Exporting, calibrating and scoring.")
+    model, evaluations = exporting.export(folders, name, None if base == "none" else load_model(base), track, test=test)
     model.save(target)
     print_scores(model.card.scores)
     if model.card.note:
         say(model.card.note)
     say(f"Wrote {target}: {' + '.join(model.card.stages)}, {model.label}.")
+    if not out and evaluations:
+        first = dataclasses.replace(evaluations[0], model=model)
+        write_report(folders[0].report_file, first, findings(first), VALIDATED if first.split == "val" else "")
+        say(f"Wrote {folders[0].report_file}.")

@@ -39,7 +39,7 @@ class _File(msgspec.Struct):
 
 
 def read_coco(path: Path) -> list[LabelledPhoto]:
-    """Read `NAME.json`. Its photos lie in the folder `NAME/` beside it or, without one, beside it."""
+    """Read `NAME.json`. Its photos lie in the folder `NAME/` beside it, or else beside it or in `images/`."""
     try:
         coco = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_File, strict=False)
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -53,7 +53,15 @@ def read_coco(path: Path) -> list[LabelledPhoto]:
         if fault := _fault(annotation, image_ids, names):
             raise InputError(f"{path}: annotations[{index}] {fault}")
         annotations_of[str(annotation.image_id)].append(annotation)
-    folder = path.with_suffix("") if path.with_suffix("").is_dir() else path.parent
+    first = PureWindowsPath(coco.images[0].file_name).as_posix() if coco.images else ""
+    part = path.stem.rpartition("_")[2]  # COCO's own annotations/instances_val2017.json is of val2017/
+    places = (
+        path.with_suffix(""),
+        path.parent,
+        path.parent / "images",
+        *(path.parent.parent / name for name in (part, "images")),
+    )
+    folder = next((place for place in places if (place / first).is_file()), places[0 if places[0].is_dir() else 1])
     return [_photo(folder, image, annotations_of[str(image.id)], names) for image in coco.images]
 
 

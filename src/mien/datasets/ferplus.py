@@ -1,15 +1,17 @@
-"""FER+: the pixels of `fer2013.csv` with the votes of `fer2013new.csv`, row for row."""
+"""FER+: the pixels of `fer2013.csv` with the votes of `fer2013new.csv`, row for row. Or FER2013 alone."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from mien.datasets.samples import Split, VotedFace
-from mien.datasets.sheet import read_sheet
+from mien.datasets.sheet import numbers, read_sheet
 from mien.errors import InputError
 from mien.faces import EXPRESSIONS
 
 PIXELS_FILE, VOTES_FILE = "fer2013.csv", "fer2013new.csv"
+PIXELS_FILES = (PIXELS_FILE, "icml_face_data.csv")
 SIDE = 48
 _SPLITS: dict[str, Split] = {"training": "train", "publictest": "val", "privatetest": "test"}
 _OTHER_VOTES = ("contempt", "unknown", "nf")
@@ -17,12 +19,12 @@ _OTHER_VOTES = ("contempt", "unknown", "nf")
 _TWIN_DISTANCE = 1.5
 
 
-def read_ferplus(folder: Path) -> dict[Split, list[VotedFace]]:
+def read_ferplus(pixels_file: Path) -> dict[Split, list[VotedFace]]:
     """Training keeps faces with half of their votes on the seven classes.
 
     Validation and test keep faces on which a majority agrees and whose picture is not also in training.
     """
-    splits, pixels, votes = read_rows(folder)
+    splits, pixels, votes = read_rows(pixels_file)
     training = splits == "train"
     keep = np.where(training, votes.sum(axis=1) >= 0.5 - 1e-6, votes.max(axis=1) > 0.5)
     keep[~training] &= ~_has_twin(pixels[~training], pixels[training])
@@ -32,11 +34,13 @@ def read_ferplus(folder: Path) -> dict[Split, list[VotedFace]]:
     }
 
 
-def read_rows(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def read_rows(pixels_file: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Every row's split, (48, 48) pixels and (7,) shares of votes."""
-    pixels_file, votes_file = folder / PIXELS_FILE, folder / VOTES_FILE
     pictures = list(read_sheet(pixels_file, ["usage", "pixels"]))
-    ballots = list(read_sheet(votes_file, ["usage", *EXPRESSIONS, *_OTHER_VOTES]))
+    if (votes_file := pixels_file.with_name(VOTES_FILE)).is_file():
+        ballots = list(read_sheet(votes_file, ["usage", *EXPRESSIONS, *_OTHER_VOTES]))
+    else:
+        ballots = list(_single_votes(votes_file := pixels_file))
     if len(pictures) != len(ballots):
         raise InputError(f"{pixels_file} has {len(pictures)} rows and {votes_file} {len(ballots)}; they must pair up")
     splits, pixels, votes = [], [], []
@@ -53,15 +57,23 @@ def read_rows(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.array(splits), np.reshape(pixels, (-1, SIDE, SIDE)), np.reshape(votes, (-1, len(EXPRESSIONS)))
 
 
+def _single_votes(file: Path) -> Iterator[tuple[int, list[str]]]:
+    for line, (usage, label) in read_sheet(file, ["usage", "emotion"]):
+        (number,) = numbers([label], 1, f"{file}, line {line}: emotion")
+        if number not in range(len(EXPRESSIONS)):
+            raise InputError(f"{file}, line {line}: emotion is {label}, not one of 0 to 6")
+        yield line, [usage, *(str(int(number == index)) for index in range(len(EXPRESSIONS)))]
+
+
 def _counts(text: str, length: int, where: str) -> np.ndarray:
     fault = InputError(f"{where} must be {length} whole numbers from 0 to 255, not {text[:40]!r}")
     try:
-        numbers = np.fromstring(text, sep=" ")
+        values = np.fromstring(text, sep=" ")
     except ValueError as error:
         raise fault from error
-    if len(numbers) != length or not np.array_equal(numbers, numbers.round().clip(0, 255)):
+    if len(values) != length or not np.array_equal(values, values.round().clip(0, 255)):
         raise fault
-    return numbers
+    return values
 
 
 def _has_twin(faces: np.ndarray, others: np.ndarray) -> np.ndarray:

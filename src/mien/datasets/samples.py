@@ -2,23 +2,28 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from mien.errors import InputError
 from mien.faces import EXPRESSIONS
+from mien.imaging.lightfield.field import LightField, Scene, picture_of
 from mien.media.frame import Modality
+from mien.media.lightfield.read import read_light_field
 from mien.media.photo import read_photo
 from mien.media.thermal import read_thermal
 
 Split = Literal["train", "val", "test"]
 
 UNLABELLED = "face"
-_GROUPS = ("subject", "recording", "session")
+FILE_TAGS = ("depth", "all_in_focus")  # of a light field
+_NO_BOXES, _NO_LANDMARKS = np.empty((0, 4), np.float32), np.empty((0, 5, 2), np.float32)
+GROUPS = ("subject", "recording", "session")
 _SPELLINGS = {
     "anger": "angry",
     "disgusted": "disgust",
@@ -30,6 +35,7 @@ _SPELLINGS = {
 }
 
 
+@lru_cache(1024)
 def class_name(label: str) -> str:
     """One spelling for each class: ` Happiness` is `happy`."""
     name = re.sub(r"\s+", " ", unicodedata.normalize("NFC", label).strip().casefold())
@@ -37,7 +43,7 @@ def class_name(label: str) -> str:
 
 
 def _no_boxes() -> np.ndarray:
-    return np.empty((0, 4), np.float32)
+    return _NO_BOXES
 
 
 @dataclass(frozen=True)
@@ -46,23 +52,48 @@ class LabelledPhoto:
     size: tuple[int, int] | None = None  # width and height that the boxes refer to, if stated
     boxes: np.ndarray = field(default_factory=_no_boxes)  # (N, 4) x1, y1, x2, y2
     labels: tuple[str, ...] = ()  # a class or UNLABELLED for each box
-    landmarks: np.ndarray = field(default_factory=lambda: np.empty((0, 5, 2), np.float32))  # NaN where unknown
+    landmarks: np.ndarray = field(default_factory=lambda: _NO_LANDMARKS)  # NaN where unknown
     crowds: np.ndarray = field(default_factory=_no_boxes)  # regions that are neither face nor background
     decoys: np.ndarray = field(default_factory=_no_boxes)  # background that looks like a face
     expression: str | None = None  # of its largest face, where the data gives no boxes
     tags: Mapping[str, str] = field(default_factory=dict)  # a manifest's other columns
     modality: Modality = "visible"
+    is_crop: bool = False  # the whole picture is the face that `expression` is of
+    is_partial: bool = False  # it may show other faces than those in `boxes`
+    is_negative: bool = False  # a black-hot thermal picture
+
+    @staticmethod
+    def boxed(path: Path, faces: Sequence[tuple[Sequence[float], str]], **others: Any) -> "LabelledPhoto":
+        """From each face's box and label."""
+        boxes, labels = np.array([box for box, _ in faces], np.float32).reshape(-1, 4), [label for _, label in faces]
+        landmarks = np.full((len(faces), 5, 2), np.nan, np.float32)
+        return LabelledPhoto(path, boxes=boxes, labels=tuple(labels), landmarks=landmarks, **others)
+
+    @property
+    def label(self) -> str:
+        """That of its first labelled face."""
+        return self.expression or next((label for label in self.labels if label != UNLABELLED), UNLABELLED)
 
     @property
     def group(self) -> str:
         """What must stay on one side of a split."""
-        return next((f"{name} {self.tags[name].casefold()}" for name in _GROUPS if self.tags.get(name)), self.path.name)
+        return next((f"{name} {self.tags[name].casefold()}" for name in GROUPS if self.tags.get(name)), self.path.name)
 
     def read(self) -> np.ndarray:
+        return picture_of(self.scene())
+
+    def preview(self) -> np.ndarray:
+        """Of a light field the centre view, which takes no depth to make."""
+        return scene.centre if isinstance(scene := self.scene(), LightField) else scene
+
+    def scene(self) -> Scene:
+        if self.modality == "lightfield":
+            grid, depth, sharp = (self.tags.get(name) or None for name in ("grid", *FILE_TAGS))
+            return read_light_field(self.path, grid, depth=depth, all_in_focus=sharp)
         image = read_thermal(self.path)[0] if self.modality == "thermal" else read_photo(self.path)
         if self.size not in (None, image.shape[1::-1]):
             raise InputError(f"{self.path}: its labels are for {self.size} pixels, but it is {image.shape[1::-1]}")
-        return image
+        return ~image if self.is_negative else image
 
 
 @dataclass(frozen=True)
@@ -80,10 +111,18 @@ class Samples:
     photos: list[LabelledPhoto] = field(default_factory=list)
     faces: list[VotedFace] = field(default_factory=list)
 
+    def __len__(self) -> int:
+        return len(self.photos) + len(self.faces)
+
+    def thinned(self, most: int) -> "Samples":
+        """Evenly, to at most so many of each kind."""
+        photos, faces = (-(-len(part) // most) or 1 for part in (self.photos, self.faces))
+        return Samples(self.photos[::photos], self.faces[::faces])
+
     def classes(self) -> tuple[str, ...]:
         """The classes that occur: the usual seven in their order, then others by name."""
         names = {label for photo in self.photos for label in (*photo.labels, photo.expression) if label} - {UNLABELLED}
-        # Beside thermal data, voted faces only help with its classes.
-        if self.faces and not any(photo.modality == "thermal" for photo in self.photos):
+        # Beside another modality's data, voted faces only help with its classes.
+        if self.faces and not any(photo.modality != "visible" for photo in self.photos):
             names |= set(EXPRESSIONS)
         return (*(name for name in EXPRESSIONS if name in names), *sorted(names - set(EXPRESSIONS)))

@@ -1,11 +1,12 @@
 """Dividing labelled pictures into training, validation and test parts."""
 
+import math
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from mien.datasets.manifest import write_manifest
+from mien.datasets.manifest import rows_of, write_manifest
 from mien.datasets.samples import LabelledPhoto, Split
 from mien.errors import InputError
 
@@ -13,15 +14,30 @@ Parts = dict[Split, list[LabelledPhoto]]
 VAL_SHARE, TEST_SHARE = 0.1, 0.1
 
 
-def split_by_groups(photos: Sequence[LabelledPhoto]) -> Parts:
-    """As the `split` column says, or else with a validation part that shares no subject or recording with the rest."""
-    if "split" not in photos[0].tags:
-        train, val = hold_out(photos, VAL_SHARE, lambda photo: photo.group)
-        return {"train": train, "val": val, "test": []}
+def split_by_groups(photos: Sequence[LabelledPhoto], share: float = VAL_SHARE) -> Parts:
+    """As the data says. Where it names no validation part, that is a `share` with subjects or recordings of its own."""
     parts: Parts = {"train": [], "val": [], "test": []}
     for photo in photos:
-        parts[photo.tags["split"]].append(photo)  # type: ignore[index]
+        parts[photo.tags.get("split", "train")].append(photo)  # type: ignore[index]
+    if parts["val"]:
+        return parts
+    if any(photo.expression or photo.is_partial or photo.group != photo.path.name for photo in parts["train"]):
+        parts["train"], parts["val"] = hold_out(parts["train"], share, lambda photo: photo.group)
+    else:  # scenes with many faces have no one class to balance
+        ranked = sorted(parts["train"], key=lambda photo: _rank(photo.path.name))
+        held_out = math.ceil(round(len(ranked) * share, 6))
+        parts["train"], parts["val"] = ranked[held_out:], ranked[:held_out]
     return parts
+
+
+def folds(groups: Iterable[str], count: int) -> dict[str, int]:
+    """The fold of each group. Folds have as many groups as each other, give or take one."""
+    return {name: place % count for place, name in enumerate(sorted(set(groups), key=lambda name: (_rank(name), name)))}
+
+
+def _rank(name: str) -> int:
+    """An order that is arbitrary but fixed."""
+    return zlib.crc32(name.encode(errors="replace"))
 
 
 def split_by_protocol(photos: Sequence[LabelledPhoto], protocol: str) -> Parts:
@@ -47,13 +63,13 @@ def hold_out(
     photos: Sequence[LabelledPhoto], share: float, group_of: Callable[[LabelledPhoto], str]
 ) -> tuple[list[LabelledPhoto], list[LabelledPhoto]]:
     """Whole groups, until each class has about its share. No class loses over half, so a rare one may have none."""
-    groups = defaultdict[str, Counter[str | None]](Counter)
-    for photo in photos:
-        groups[group_of(photo)][photo.expression] += 1
-    totals, taken, chosen = Counter(photo.expression for photo in photos), Counter[str | None](), set()
-    # The order is arbitrary but fixed. A group of more than twice the share is a last resort.
-    order = sorted(groups, key=lambda name: (zlib.crc32(name.encode(errors="replace")), name))
-    for most in (2 * share, 0.5):
+    names, groups = list(map(group_of, photos)), defaultdict[str, dict[str, int]](dict)
+    for (name, label), count in Counter(zip(names, (photo.label for photo in photos), strict=True)).items():
+        groups[name][label] = count
+    totals, taken, chosen = Counter(photo.label for photo in photos), Counter[str](), set()
+    # A group of more than twice the share is a last resort.
+    order = sorted(groups, key=lambda name: (_rank(name), name))
+    for most in (min(2 * share, 0.499), 0.5):
         for name in order:
             counts = groups[name]
             wanted = any(taken[label] < (share * totals[label] if most < 0.5 else 1) for label in counts)
@@ -63,20 +79,13 @@ def hold_out(
                 and all(taken[label] + counts[label] <= most * totals[label] for label in counts)
             ):
                 chosen.add(name)
-                taken += counts
-    held = [group_of(photo) in chosen for photo in photos]
-    return tuple(
-        [photo for photo, is_held in zip(photos, held, strict=True) if is_held == side] for side in (False, True)
-    )  # type: ignore[return-value]
+                taken.update(counts)
+    pairs = list(zip(photos, names, strict=True))
+    return [photo for photo, name in pairs if name not in chosen], [photo for photo, name in pairs if name in chosen]
 
 
 def write_split(path: Path, parts: Parts) -> None:
     """A manifest with a `split` column."""
     write_manifest(
-        path,
-        (
-            {"path": str(photo.path.absolute()), "expression": photo.expression or "", **photo.tags, "split": split}
-            for split, photos in parts.items()
-            for photo in photos
-        ),
+        path, (row | {"split": split} for split in parts for photo in parts[split] for row in rows_of(photo))
     )

@@ -31,15 +31,29 @@ def head_angles(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.degrees(yaw), np.degrees(roll)
 
 
-def cut_face(image: np.ndarray, box: np.ndarray, roll: float, side: int, margin: float) -> np.ndarray:
-    """A grey, upright (side, side) crop of an RGB picture, `margin` times the size of the face."""
+def cut_face(image: np.ndarray, box: np.ndarray | None, roll: float, side: int, margin: float) -> np.ndarray:
+    """A grey, upright (side, side) crop of an RGB picture, `margin` times the size of the face, or else of all."""
+    if box is None:
+        box, roll, margin = whole_box(image), 0, 1
     matrix = view_matrix(centres(box), side / (margin * float(sizes(box))), roll, side, side)
     return cv2.cvtColor(warp(image, matrix, side, side, extend_edges=True), cv2.COLOR_RGB2GRAY)
 
 
 def cut_whole(image: np.ndarray, side: int) -> np.ndarray:
     """The crop of an RGB picture that is one face already."""
-    return cut_face(image, np.array([0, 0, image.shape[1], image.shape[0]]), 0, side, 1)
+    return cut_face(image, None, 0, side, 1)
+
+
+def whole_box(image: np.ndarray) -> np.ndarray:
+    return np.array([0.0, 0.0, image.shape[1], image.shape[0]])
+
+
+def within_oval(values: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The values of a map that lie on a face. The corners of its box would be background."""
+    left, top, right, bottom = np.rint(box).clip(0).astype(int)
+    part = values[top:bottom, left:right]
+    down, across = ((2 * np.arange(side) + 1) / max(side, 1) - 1 for side in part.shape)
+    return part[np.hypot(down[:, None], across) <= 1]
 
 
 def sharpness(crop: np.ndarray) -> float:

@@ -5,6 +5,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from mien.imaging.face import within_oval
+
 Filters = Literal["paper", "detail"]
 _ENDS = (0.05, 99.95)  # percent; a distant face is a tiny share of the frame, and is mostly its warmest part
 _USEFUL_CELSIUS = (5, 42)  # so that a hot cup or a cold sky leaves the face its contrast
@@ -50,12 +52,9 @@ def filtered(grey: np.ndarray, filters: Filters | None) -> np.ndarray:
 
 
 def face_temperatures(celsius: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """(N, 2) means and maxima over the oval within each box, whose corners would be background."""
+    """(N, 2) means and maxima over the oval within each box."""
     results = np.full((len(boxes), 2), np.nan)
     for face, box in enumerate(boxes):
-        left, top, right, bottom = np.rint(box).clip(0).astype(int)
-        part = celsius[top:bottom, left:right]
-        down, across = ((2 * np.arange(side) + 1) / max(side, 1) - 1 for side in part.shape)
-        if (values := part[np.hypot(down[:, None], across) <= 1]).size:
+        if (values := within_oval(celsius, box)).size:
             results[face] = values.mean(), values.max()
     return results

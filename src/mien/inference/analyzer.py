@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
@@ -12,17 +12,19 @@ import numpy as np
 
 from mien.errors import InputError, UsageError
 from mien.faces import Faces
+from mien.imaging.lightfield.field import LightField, Scene
 from mien.imaging.thermal import face_temperatures
 from mien.inference.model import Model, load_model, model_name
 from mien.inference.parallel import map_in_order
 from mien.inference.pipeline import Pipeline
-from mien.inference.runtime import provider_of, threads_for_one_photo, usable_cores
+from mien.inference.runtime import provider_of, threads_for_one_photo, usable_cores, workers_for
 from mien.media.camera import read_camera
 from mien.media.frame import UNITS, Frame, Modality, Sampling
 from mien.media.kinds import kind_of
-from mien.media.listing import Source, list_sources
+from mien.media.lightfield.limits import Grid, parse_grid
+from mien.media.listing import Listing, Source, list_sources, modality_of
 from mien.media.photo import Photo, read_photo, source_of
-from mien.media.thermal import heat_of, read_thermal, says_thermal
+from mien.media.thermal import heat_of, read_thermal
 
 if TYPE_CHECKING:
     from mien.inference.sequence import Step
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 class _Read(NamedTuple):
     frame: Frame
     model: Model
+    field: LightField | None = None
 
 
 class Analyzer:
@@ -44,9 +47,11 @@ class Analyzer:
         min_face: the smallest face wanted, in pixels. Smaller ones are dropped, and large photos are searched
             finely enough to find faces of this size, which takes longer.
         crops: take each picture to be one face already.
-        modality: `visible`, `thermal`, or `auto`: the model's own, except that the default model hands the files
-            of thermal cameras to the shipped thermal one.
+        modality: `visible`, `thermal`, `lightfield`, or `auto`: the model's own, except that the default model
+            hands the files of thermal cameras, and folders with a parameters.cfg, to the shipped model for them.
         units: what the values of thermal arrays and 16-bit images are, such as `centikelvin`.
+        grid: the rows and columns of a light field that is a mosaic or a lenslet image.
+        depth, all_in_focus: a light field's own, to use in place of those that mien would make.
     """
 
     def __init__(
@@ -60,6 +65,9 @@ class Analyzer:
         crops: bool = False,
         modality: str = "auto",
         units: str | None = None,
+        grid: str | int | Grid | None = None,
+        depth: Photo | None = None,
+        all_in_focus: Photo | None = None,
     ) -> None:
         if modality not in ("auto", *get_args(Modality)):
             raise UsageError(f"no modality {modality!r}; choose from auto, {', '.join(get_args(Modality))}")
@@ -75,7 +83,10 @@ class Analyzer:
         self.is_thermal, self.units = self.model.card.modality == "thermal", units
         if units is not None and not (units in UNITS and self.is_thermal):
             raise UsageError(f"units go with the modality thermal, and are one of {', '.join(UNITS)}")
-        self._hands_over = modality == "auto" and self.model.is_default
+        self.modality = "auto" if modality == "auto" and self.model.is_default else self.model.card.modality
+        self.grid, self.depth, self.all_in_focus = None if grid is None else parse_grid(grid), depth, all_in_focus
+        if self.grid and self.modality != "lightfield":
+            raise UsageError("a grid goes with the modality lightfield")
         self.threads = threads or usable_cores()
         self.min_score, self.min_face, self.crops = min_score, min_face, crops
         # One photo is fastest spread over the cores; many are fastest with a core each.
@@ -89,15 +100,15 @@ class Analyzer:
     def classes(self) -> tuple[str, ...]:
         return self.model.card.classes
 
-    def model_for(self, photo: Photo) -> Model:
-        return self._thermal_model if self._hands_over and says_thermal(photo) else self.model
+    def model_for(self, photo: Photo | LightField) -> Model:
+        modality = modality_of(photo) if self.modality == "auto" else "visible"
+        return self.model if modality == "visible" else _shipped(modality)
 
-    @cached_property
-    def _thermal_model(self) -> Model:
-        return load_model("thermal", trainable=False)
+    def sources_in(self, inputs: Iterable[str]) -> Listing:
+        return list_sources(inputs, self.modality, self.grid)
 
-    def analyze(self, photo: Photo) -> Faces:
-        """The faces in a path, bytes, PIL image or RGB array. Raises InputError if it cannot be read."""
+    def analyze(self, photo: Photo | LightField) -> Faces:
+        """The faces in a path, bytes, PIL image, RGB array or light field. Raises InputError if it cannot be read."""
         try:
             return self._run(self._all_cores, self._read(photo))[1]
         except InputError as error:
@@ -123,6 +134,11 @@ class Analyzer:
         """
         return self._stream(inputs, Sampling(fps, start, end), on_error)
 
+    def prepare(self, photo: Photo | LightField) -> tuple[Pipeline, Scene]:
+        """What `analyze` would run, and on what."""
+        read = self._read(photo)
+        return replace(self._all_cores, model=read.model), read.field or read.frame.image
+
     def attempt(self, photo: "Photo | _Read", *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
         """For a pool of workers: one photo on the calling thread, or on all threads if it is the only one."""
         try:
@@ -138,6 +154,8 @@ class Analyzer:
         from mien.inference.sequence import follow  # photos need none of this
         from mien.inference.tracking import Tracker
 
+        if self.modality == "lightfield":
+            raise InputError("a video, where a light field is expected", source.path)
         if source.kind == "camera":  # queues between threads would add lag
             return follow(self._as_seen(read_camera(source.path, sampling)), self._all_cores, Tracker(), overlap=False)
         from mien.media.video import Position, read_video
@@ -155,7 +173,7 @@ class Analyzer:
         def work(item: Photo | _Read | Source | InputError) -> tuple[Frame, Faces] | Source | InputError:
             return item if isinstance(item, Source | InputError) else self.attempt(item)
 
-        for outcome in map_in_order(work, self._items(inputs), self.threads):
+        for outcome in map_in_order(work, self._items(inputs), workers_for([self.modality], self.threads)):
             try:
                 if isinstance(outcome, InputError):
                     raise outcome
@@ -177,20 +195,27 @@ class Analyzer:
         photos: Any = [inputs] if is_one else inputs
         for photo in photos:
             if isinstance(photo, str | os.PathLike):
-                sources = list_sources([os.fspath(photo)], arrays=self.is_thermal).sources
+                sources = self.sources_in([os.fspath(photo)]).sources
                 yield from (source.path if source.kind == "photo" else source for source in sources)
             elif isinstance(photo, bytes):
                 yield photo
             else:
                 # The caller may refill or close it once we ask for the next, which is before a worker gets to it.
                 try:
-                    frame, model = self._read(photo)
-                    yield _Read(replace(frame, image=frame.image.copy()), model)
+                    read = self._read(photo)
+                    yield read._replace(frame=replace(read.frame, image=read.frame.image.copy()))
                 except InputError as error:
                     yield error
 
-    def _read(self, photo: Photo) -> _Read:
+    def _read(self, photo: Photo | LightField) -> _Read:
         model = self.model_for(photo)
+        if model.card.modality == "lightfield":
+            from mien.media.lightfield.read import read_light_field
+
+            field = read_light_field(photo, self.grid, depth=self.depth, all_in_focus=self.all_in_focus)
+            return _Read(Frame(source_of(photo), field.all_in_focus), model, field)
+        if isinstance(photo, LightField):
+            raise InputError(f"a light field, which the model {model.card.name} does not read")
         image, celsius = (
             read_thermal(photo, self.units) if model.card.modality == "thermal" else (read_photo(photo), None)
         )
@@ -203,10 +228,15 @@ class Analyzer:
 
     @staticmethod
     def _run(pipeline: Pipeline, read: _Read) -> tuple[Frame, Faces]:
-        frame, faces = read.frame, replace(pipeline, model=read.model).analyze(read.frame.image)
+        frame, faces = read.frame, replace(pipeline, model=read.model).analyze(read.field or read.frame.image)
         if frame.celsius is not None:
             faces = replace(faces, celsius=face_temperatures(frame.celsius, faces.boxes))
         return frame, faces
+
+
+@cache
+def _shipped(modality: str) -> Model:
+    return load_model(modality, trainable=False)
 
 
 @cache
@@ -214,6 +244,6 @@ def _default_analyzer(crops: bool, modality: str) -> Analyzer:
     return Analyzer(crops=crops, modality=modality)
 
 
-def analyze(photo: Photo, *, crops: bool = False, modality: str = "auto") -> Faces:
+def analyze(photo: Photo | LightField, *, crops: bool = False, modality: str = "auto") -> Faces:
     """The faces in a path, bytes, PIL image or RGB array, by the default model."""
     return _default_analyzer(crops, modality).analyze(photo)

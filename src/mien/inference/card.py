@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-FORMAT = 1  # a field that is added must default to UNSET, or the labels of stored models would change
+FORMAT = 2  # a field that is added must default to UNSET, or the labels of stored models would change
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -20,6 +20,7 @@ class Training(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: str
     terms: str
     init: str | None = None
+    version: str | UnsetType = UNSET  # of mien
 
 
 class DetectorCard(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,12 +35,33 @@ class DetectorCard(msgspec.Struct, frozen=True, kw_only=True):
     # score falls by this much for each of two doublings above the size at which faces are easy.
     size_penalty: Annotated[float, msgspec.Meta(ge=0)] = 0
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.training.classes
+
+
+class Head(msgspec.Struct, frozen=True, kw_only=True):
+    """From `mien adapt`: a linear map from all of a reader's outputs to logits."""
+
+    classes: tuple[str, ...]
+    data: tuple[str, ...]
+    samples: int
+    fingerprint: str
+    weights: tuple[tuple[float, ...], ...]  # for each class, with its bias last
+
 
 class ReaderCard(msgspec.Struct, frozen=True, kw_only=True):
     training: Training
     side: Annotated[int, msgspec.Meta(ge=8, le=1024)]
     margin: Annotated[float, msgspec.Meta(gt=0, le=8)]
     filters: Literal["paper", "detail"] | UnsetType = UNSET  # see imaging/thermal.py
+    # Of a light field it takes the paper's inputs that are named here, or else views aligned on the face.
+    parts: tuple[Literal["focus", "depth", "views"], ...] | UnsetType = UNSET
+    head: Head | UnsetType = UNSET
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return (self.head or self.training).classes
 
 
 class Blend(msgspec.Struct, frozen=True, kw_only=True):
@@ -71,7 +93,7 @@ class Score(msgspec.Struct, frozen=True, kw_only=True):
 class Card(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     name: str
-    modality: Literal["visible", "thermal"] = "visible"
+    modality: Literal["visible", "thermal", "lightfield"] = "visible"
     classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     detector: DetectorCard | None = None
     reader: ReaderCard | None = None

@@ -46,7 +46,7 @@ class Detector:
     def find(self, image: np.ndarray, min_score: float, min_face: float | None = None) -> Detections:
         """The faces of an RGB picture, left to right."""
         height, width = image.shape[:2]
-        levels = list(self._pyramid(image, min_face))
+        levels = list(self.pyramid(image, min_face))
         parts = []
         for depth, level in enumerate(levels):
             # Neighbouring passes share a band of sizes, so that no face falls between them.
@@ -62,7 +62,7 @@ class Detector:
         found = found.select((scores > min_score) & (sizes(found.boxes) >= (min_face or 1)))
         return found.select(np.lexsort((found.boxes[:, 1], found.boxes[:, 0])))
 
-    def _pyramid(self, image: np.ndarray, min_face: float | None) -> Iterator[np.ndarray]:
+    def pyramid(self, image: np.ndarray, min_face: float | None) -> Iterator[np.ndarray]:
         """The picture at a size that follows its own, then smaller until a face that fills it is in reach."""
         height, width = image.shape[:2]
         if self.card.fixed_side:

@@ -75,7 +75,7 @@ def shipped_names() -> list[str]:
 
 def model_name(name: str | os.PathLike[str], modality: str) -> str | os.PathLike[str]:
     """`default` means the shipped model of the modality."""
-    return "thermal" if (name, modality) == ("default", "thermal") else name
+    return modality if name == "default" and modality in ("thermal", "lightfield") else name
 
 
 def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model:

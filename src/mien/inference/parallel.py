@@ -4,14 +4,18 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from queue import Empty, Queue
 from typing import Any, TypeVar
 
+from mien.inference.runtime import usable_cores, workers_for
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]  # wraps an iterable, given its title and length
 
 _AHEAD = 4  # items for each worker
 _GRACE_S = 3  # for workers to wind up; one may be stuck in a decoder
@@ -29,6 +33,16 @@ def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], workers:
             yield waiting.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def untracked(results: Iterable[Result], title: str, total: int) -> Iterable[Result]:
+    return results
+
+
+def map_all(work: Callable[[Item], Result], items: Sequence[Item], title: str, track: Progress) -> Iterable[Result]:
+    """In order, on all cores, or on four for light fields."""
+    modalities = {getattr(item, "modality", "") for item in items}
+    return track(map_in_order(work, items, workers_for(modalities, usable_cores())), title, len(items))
 
 
 def run_ahead(stream: Generator[Item, None, None]) -> Generator[Item, None, None]:

@@ -1,17 +1,21 @@
 """A picture to its faces: find them, take a second look at each, and fuse the two answers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mien.faces import Faces
 from mien.imaging.boxes import sizes
-from mien.imaging.face import FER_MARGIN, cut_face, cut_whole, head_angles, sharpness
+from mien.imaging.face import FER_MARGIN, cut_face, head_angles, sharpness, whole_box
+from mien.imaging.lightfield.field import LightField, Scene, picture_of
+from mien.imaging.lightfield.stacks import cut_stack
 from mien.imaging.thermal import filtered, is_black_hot
-from mien.inference.card import Blend, Calibration, Card
+from mien.inference.card import Blend, Calibration, Card, ReaderCard
 from mien.inference.detector import Detections, Detector
 from mien.inference.model import Model
+from mien.metrics.classification import softmax
 
 SURELY_WHITE_HOT = 0.85  # a face's score
 READER_BATCH = 32  # bounds memory in a crowd
@@ -30,9 +34,7 @@ class Evidence(NamedTuple):
     roll: np.ndarray
 
     def probabilities(self, blend: Blend) -> np.ndarray:
-        logits = blend.detector * self.detector + blend.reader * self.reader
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(blend.detector * self.detector + blend.reader * self.reader)
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,15 @@ class Pipeline:
         assert self.card.detector
         return self.card.detector.min_score if self.min_score is None else self.min_score
 
-    def analyze(self, image: np.ndarray) -> Faces:
-        return self.read(image, self.find(image))
+    def analyze(self, scene: Scene) -> Faces:
+        return self.read(scene, self.find(scene))
 
-    def find(self, image: np.ndarray, min_score: float | None = None) -> Detections:
+    def find(self, scene: Scene, min_score: float | None = None) -> Detections:
+        image = picture_of(scene)
         graph, *_ = self.model.start_loading(self.threads, self.device, crops=self.crops)
         thermal = self.card.modality == "thermal"
         if self.crops:
-            box = np.array([[0.0, 0.0, image.shape[1], image.shape[0]]])
+            box = whole_box(image)[None]
             negative = thermal and is_black_hot(image[..., 0])
             return Detections(box, np.ones(1), np.full((1, 5, 2), np.nan), np.zeros((1, 1)), np.array([negative]))
         assert self.card.detector
@@ -73,11 +76,11 @@ class Pipeline:
                 return other._replace(negative=~other.negative)
         return found
 
-    def read(self, image: np.ndarray, found: Detections) -> Faces:
-        evidence, calibration = self.observe(image, found), self.card.calibration
+    def read(self, scene: Scene, found: Detections) -> Faces:
+        evidence, calibration = self.observe(scene, found), self.card.calibration
         blend = calibration.crops if self.crops else calibration.photos
         probabilities = evidence.probabilities(blend)
-        return Faces.of(
+        faces = Faces.of(
             classes=self.card.classes,
             boxes=found.boxes,
             scores=found.scores,
@@ -87,25 +90,44 @@ class Pipeline:
             roll=evidence.roll,
             doubts=_doubts(evidence, probabilities.max(axis=1) <= blend.min_confidence, calibration),
         )
+        if isinstance(scene, LightField):
+            return replace(faces, depths=np.reshape([scene.face_depth(box) for box in faces.boxes], (-1, 2)))
+        return faces
 
-    def observe(self, image: np.ndarray, found: Detections) -> Evidence:
+    def observe(self, scene: Scene, found: Detections) -> Evidence:
         detector, reader = self.card.detector, self.card.reader
-        yaw, roll = head_angles(found.landmarks)
-        side, margin = (reader.side, reader.margin) if reader else (_PLAIN_SIDE, FER_MARGIN)
-        image = ~image if found.negative.any() else image
-        crops = [
-            cut_whole(image, side) if self.crops else cut_face(image, box, turn, side, margin)
-            for box, turn in zip(found.boxes, np.nan_to_num(roll), strict=True)
-        ]
+        crops, inputs = self.cut(scene, found)
         first_look, second_look = np.zeros((2, len(crops), len(self.card.classes)))
-        if not self.crops and detector and detector.training.classes == self.card.classes:
+        if not self.crops and detector and detector.classes == self.card.classes:
             first_look[:] = -np.logaddexp(0, -found.logits)
-        prepared = [filtered(crop, reader.filters or None) for crop in crops] if reader else crops
-        for start in range(0, len(crops) if reader else 0, READER_BATCH):
-            batch = slice(start, start + READER_BATCH)
-            second_look[batch] = self.model.graph("reader", self.threads, self.device)(np.stack(prepared[batch]))[0]
+        if reader and inputs:
+            second_look[:] = logits_of(reader, self.reader_outputs(inputs))
         detail = np.array([sharpness(crop) for crop in crops])
-        return Evidence(first_look, second_look, sizes(found.boxes), detail, yaw, roll)
+        return Evidence(first_look, second_look, sizes(found.boxes), detail, *head_angles(found.landmarks))
+
+    def cut(self, scene: Scene, found: Detections) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """For each face a plain grey crop, and what the reader takes."""
+        reader, image = self.card.reader, ~picture_of(scene) if found.negative.any() else picture_of(scene)
+        side, margin = (reader.side, reader.margin) if reader else (_PLAIN_SIDE, FER_MARGIN)
+        rolls = np.nan_to_num(head_angles(found.landmarks)[1])
+        places = [(None if self.crops else box, roll) for box, roll in zip(found.boxes, rolls, strict=True)]
+        crops = [cut_face(image, box, roll, side, margin) for box, roll in places]
+        if reader and isinstance(scene, LightField):
+            return crops, [cut_stack(scene, reader.parts or (), box, roll, side, margin) for box, roll in places]
+        return crops, [filtered(crop, reader.filters or None) for crop in crops] if reader else []
+
+    def reader_outputs(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """(N, K + F): the trained logits, then any features that the graph gives."""
+        graph = self.model.graph("reader", self.threads, self.device)
+        batches = (np.stack(inputs[start : start + READER_BATCH]) for start in range(0, len(inputs), READER_BATCH))
+        return np.concatenate([np.hstack(graph(batch)) for batch in batches])
+
+
+def logits_of(reader: ReaderCard, outputs: np.ndarray) -> np.ndarray:
+    if not reader.head:
+        return outputs[:, : len(reader.classes)]
+    weights = np.array(reader.head.weights)
+    return outputs @ weights[:, :-1].T + weights[:, -1]
 
 
 def _doubts(evidence: Evidence, unsure: np.ndarray, limits: Calibration) -> np.ndarray:

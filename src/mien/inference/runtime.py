@@ -2,7 +2,9 @@
 
 import os
 import tempfile
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +42,11 @@ def threads_for_one_photo(threads: int | None) -> int:
     return min(threads or usable_cores(), 4)
 
 
+def workers_for(modalities: Container[str], threads: int) -> int:
+    """A light field takes up to a gigabyte."""
+    return min(threads, 4) if "lightfield" in modalities else threads
+
+
 def provider_of(device: str) -> str:
     if device not in _DEVICES:
         raise UsageError(f"no device {device!r}; choose from {', '.join(_DEVICES)}")
@@ -50,7 +57,7 @@ def provider_of(device: str) -> str:
 
 
 class Graph:
-    """Takes uint8 pixels. It loads in the background, and is safe to call from several threads."""
+    """Takes one input. It loads in the background, and is safe to call from several threads."""
 
     def __init__(self, graph: bytes, threads: int, device: str) -> None:
         loader = ThreadPoolExecutor(1)
@@ -62,7 +69,11 @@ class Graph:
         self._session.result()
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
-        return self._session.result().run(None, {"pixels": pixels})
+        return self._session.result().run(None, {self.input.name: pixels})
+
+    @cached_property
+    def input(self) -> onnxruntime.NodeArg:
+        return self._session.result().get_inputs()[0]
 
 
 def _load(graph: bytes, threads: int, provider: str) -> onnxruntime.InferenceSession:

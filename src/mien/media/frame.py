@@ -8,7 +8,7 @@ import numpy as np
 
 from mien.errors import UsageError
 
-Modality = Literal["visible", "thermal"]
+Modality = Literal["visible", "thermal", "lightfield"]
 # The scale and offset from a thermal file's values to degrees Celsius.
 UNITS = {"celsius": (1, 0), "kelvin": (1, -273.15), "decikelvin": (0.1, -273.15), "centikelvin": (0.01, -273.15)}
 _ROUNDING_S = 0.00101  # Matroska stores whole milliseconds

@@ -11,7 +11,7 @@ Kind = Literal["photo", "video", "camera"]
 # Annotated pictures start with this comment and annotated videos end with it, so that a later run can pass over them.
 OWN_MARK = b"annotated by mien"
 _HEIF_SUFFIXES = {".heic", ".heif", ".hif", ".avif"}
-_PHOTO_SUFFIXES = {
+PHOTO_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm"),
     *_HEIF_SUFFIXES,
 }
@@ -22,7 +22,7 @@ _PLAIN_PHOTO_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
 def kind_of(path: Path) -> Kind | None:
     """None for a file that is not media. A damaged one goes by its name, so that it earns an error row."""
     suffix = path.suffix.lower()
-    by_name: Kind | None = "photo" if suffix in _PHOTO_SUFFIXES else "video" if suffix in _VIDEO_SUFFIXES else None
+    by_name: Kind | None = "photo" if suffix in PHOTO_SUFFIXES else "video" if suffix in _VIDEO_SUFFIXES else None
     try:
         if suffix in RAW_SUFFIXES or (path.exists() and not path.is_file()):
             return None

@@ -6,8 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from mien.imaging.lightfield.field import LightField
 from mien.media.camera import is_camera
+from mien.media.frame import Modality
 from mien.media.kinds import Kind, is_own_output, kind_of
+from mien.media.lightfield.folder import has_parameters, holds_views
+from mien.media.lightfield.limits import Grid
+from mien.media.photo import Photo
+from mien.media.thermal import says_thermal
+
+_ARRAYS = {"thermal": (".npy",), "lightfield": (".npy", ".mat", ".lfr", ".lfp")}
 
 
 class Source(NamedTuple):
@@ -20,16 +28,22 @@ class Source(NamedTuple):
 class Listing:
     sources: list[Source] = field(default_factory=list)
     skipped: int = 0
-    arrays: bool = False
+    modality: str = "visible"
+    grid: Grid | None = None
+
+    def is_light_field(self, folder: str) -> bool:
+        if self.modality in ("auto", "lightfield") and has_parameters(folder):
+            return True
+        return self.modality == "lightfield" and holds_views(Path(folder), self.grid)
 
 
-def list_sources(inputs: Iterable[str], *, arrays: bool = False) -> Listing:
+def list_sources(inputs: Iterable[str], modality: str = "visible", grid: Grid | None = None) -> Listing:
     """A named file is always listed, and so is a folder that cannot be opened: reading them gives the reason.
 
     Folders are searched in sorted order. A path, or a linked folder, that comes up twice is listed once.
-    With `arrays`, the NumPy files in them count as photos.
+    A light field counts as one photo, and so do the arrays that the modality reads.
     """
-    listing, visited = Listing(arrays=arrays), set[tuple[int, int]]()
+    listing, visited = Listing(modality=modality, grid=grid), set[tuple[int, int]]()
     for given in inputs:
         if is_camera(given):
             listing.sources.append(Source(given, Path(given.replace(":", "-")), "camera"))
@@ -40,6 +54,13 @@ def list_sources(inputs: Iterable[str], *, arrays: bool = False) -> Listing:
         first_of.setdefault(Path(source.path).absolute(), source)
     listing.sources = list(first_of.values())
     return listing
+
+
+def modality_of(photo: Photo | LightField) -> Modality:
+    """What an input says of itself."""
+    if isinstance(photo, LightField) or (isinstance(photo, str | os.PathLike) and has_parameters(os.fspath(photo))):
+        return "lightfield"
+    return "thermal" if says_thermal(photo) else "visible"
 
 
 def _search(folder: str, name: Path, within: Path, listing: Listing, visited: set[tuple[int, int]]) -> None:
@@ -53,13 +74,16 @@ def _search(folder: str, name: Path, within: Path, listing: Listing, visited: se
     if (status.st_dev, status.st_ino) in visited:
         return
     visited.add((status.st_dev, status.st_ino))
+    if listing.is_light_field(folder):
+        listing.sources.append(Source(folder, name if name.name not in ("", "..") else Path("light-field"), "photo"))
+        return
     for entry in entries:
         name = within / entry.name
         if entry.name.startswith("."):
             listing.skipped += 1
         elif os.path.isdir(entry.path):  # noqa: PTH112 (unlike Path's, it never raises)
             _search(entry.path, name, name, listing, visited)
-        elif listing.arrays and name.suffix.lower() == ".npy":
+        elif name.suffix.lower() in _ARRAYS.get(listing.modality, ()):
             listing.sources.append(Source(entry.path, name, "photo"))
         elif (kind := kind_of(Path(entry.path))) and not is_own_output(Path(entry.path)):
             listing.sources.append(Source(entry.path, name, kind))

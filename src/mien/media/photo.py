@@ -1,6 +1,7 @@
 """One photo, however it is held, to the RGB array that a viewer would show."""
 
 import io
+import math
 import os
 import struct
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from mien.errors import InputError
 Photo = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | np.ndarray
 
 MAX_PIXELS = 260_000_000
+NUMPY_MAGIC, LYTRO_MAGIC = b"\x93NUMPY", b"\x89LFP"
 # Pillow knows more, some of them through outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 # These are TIFFs whose first picture is only a thumbnail.
@@ -40,7 +42,14 @@ def read_photo(photo: Photo) -> np.ndarray:
         return _read(photo)
 
 
-def source_of(photo: Photo) -> str:
+def size_of(path: Path) -> tuple[int, int]:
+    """Width and height as a viewer shows them, from the header."""
+    with reading(path), path.open("rb") as file, open_image(file) as image:
+        is_turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)  # Pillow gives a TIFF's as shown
+        return (image.height, image.width) if is_turned else image.size
+
+
+def source_of(photo: object) -> str:
     return os.fspath(photo) if isinstance(photo, str | os.PathLike) else ""
 
 
@@ -63,14 +72,35 @@ def open_image(file: IO[bytes]) -> Image.Image:
     """Read the header only."""
     if not (start := file.read(8)):
         raise InputError("empty file")
-    if start.startswith(b"\x93NUMPY"):
-        raise InputError("a NumPy array; if it is a thermal frame, choose the modality thermal")
+    if start.startswith((NUMPY_MAGIC, b"MATLAB")):
+        raise InputError("an array; choose the modality thermal for a thermal frame, or lightfield for a light field")
+    if start.startswith(LYTRO_MAGIC):
+        raise InputError(
+            "a raw Lytro file; decode it to views with PlenoptiCam or the MATLAB Light Field Toolbox, "
+            "and give their folder or .mat file with --modality lightfield"
+        )
     if start[4:] != b"ftyp":
         return Image.open(file, formats=_FORMATS)
     import pillow_heif  # slow to import, and most folders have no use for it
 
     pillow_heif.register_heif_opener()
     return Image.open(file, formats=("AVIF", "HEIF"))
+
+
+def opened(photo: Photo) -> IO[bytes]:
+    return Path(photo).open("rb") if isinstance(photo, str | os.PathLike) else io.BytesIO(photo)  # type: ignore[arg-type]
+
+
+def load_array(file: IO[bytes], most: int = MAX_PIXELS) -> np.ndarray:
+    file.seek(0)
+    version = np.lib.format.read_magic(file)
+    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    shape, _, kind = read_header(file)
+    count, start = math.prod(shape), file.tell()
+    if not 0 < count <= most or count * kind.itemsize > file.seek(0, os.SEEK_END) - start:  # before memory is claimed
+        raise InputError(f"an array of shape {shape}, which is empty, cut short, or over {most // 10**6} megapixels")
+    file.seek(0)
+    return np.load(file, allow_pickle=False)
 
 
 def lift_pillows_limit() -> None:
@@ -121,7 +151,7 @@ def _from_pillow(image: Image.Image) -> np.ndarray:
     pixels = image
     if image.mode.startswith(("I", "F")):
         white_is_zero = image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
-        pixels = Image.fromarray(_to_8_bits(~np.asarray(image) if white_is_zero else np.asarray(image)))
+        pixels = Image.fromarray(to_8_bits(~np.asarray(image) if white_is_zero else np.asarray(image)))
     elif deep_file and np.ptp(np.percentile(np.asarray(image)[..., :3], [_STRAYS, 100 - _STRAYS])) < 64:
         pixels = _with_all_bits(image, deep_file)
     pixels = upright(pixels, image)
@@ -153,7 +183,7 @@ def _with_all_bits(image: Image.Image, file: bytes) -> Image.Image:
     deep, coarse = cv2.imdecode(np.frombuffer(file, np.uint8), flags), np.asarray(image)
     if deep is None or deep.shape[:2] != coarse.shape[:2] or np.abs(deep / 257 - coarse[..., :3]).max() > 2:
         raise InputError("this kind of 16-bit colour image cannot be read; save it as PNG")
-    return Image.fromarray(np.dstack([_to_8_bits(deep), coarse[..., 3:]]))
+    return Image.fromarray(np.dstack([to_8_bits(deep), coarse[..., 3:]]))
 
 
 def _from_array(pixels: np.ndarray) -> np.ndarray:
@@ -163,18 +193,27 @@ def _from_array(pixels: np.ndarray) -> np.ndarray:
         raise InputError(f"expected numbers in shape (H, W), (H, W, 3) or (H, W, 4), got {pixels.dtype} {pixels.shape}")
     check_size(pixels.shape[1], pixels.shape[0])
     if pixels.dtype != np.uint8:
-        pixels = np.dstack([_to_8_bits(part) for part in np.dsplit(pixels, [3]) if part.size])
+        pixels = np.dstack([to_8_bits(part) for part in np.dsplit(pixels, [3]) if part.size])
     if pixels.shape[2] == 4:
         return _from_pillow(Image.fromarray(pixels))
     return np.ascontiguousarray(pixels) if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)
 
 
-def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
-    """Scale from the usual range that holds the values. Those in a narrow part of 16 bits, or beyond, are stretched."""
+def to_8_bits(pixels: np.ndarray, levels: tuple[float, float] | None = None) -> np.ndarray:
+    low, high = levels or levels_of(pixels)
+    return np.rint((_finite(pixels).astype(np.float32) - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
+
+
+def _finite(pixels: np.ndarray) -> np.ndarray:
     if not np.isfinite(pixels).all():
         raise InputError("the image holds NaN or infinite values")
+    return pixels
+
+
+def levels_of(pixels: np.ndarray) -> tuple[float, float]:
+    """Black and white: the usual range that holds the values. A narrow part of 16 bits, or beyond, is stretched."""
     # A few hot or dead pixels must not set the range.
-    low, high = np.percentile(pixels, [_STRAYS, 100 - _STRAYS]).tolist()
+    low, high = np.percentile(_finite(pixels), [_STRAYS, 100 - _STRAYS]).tolist()
     usual = pixels[(pixels >= 2 * low - high) & (pixels <= 2 * high - low)] if high > low else pixels
     low, high = float(usual.min()), float(usual.max())
     tops = {"f": (1, 255), "i": (255,), "u": () if pixels.itemsize == 2 else (255,)}[pixels.dtype.kind]
@@ -183,7 +222,7 @@ def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
         low, high = 0, top
     elif low >= 0 and high <= 65535 and (high - low >= 2**14 or low == high):
         low, high = 0, 65535
-    return np.rint((pixels.astype(np.float32) - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
+    return low, high
 
 
 def check_size(width: int, height: int) -> None:

@@ -1,6 +1,5 @@
 """One thermal picture, however it is held, to a grey frame and any true temperatures."""
 
-import io
 import os
 from pathlib import Path
 from typing import IO
@@ -14,9 +13,18 @@ from mien.imaging.palettes import warmth_of
 from mien.imaging.thermal import as_picture
 from mien.media.flir import flir_segments, has_raw_data, read_flir
 from mien.media.frame import UNITS
-from mien.media.photo import Photo, check_size, open_image, read_photo, reading, upright
+from mien.media.photo import (
+    NUMPY_MAGIC,
+    Photo,
+    check_size,
+    load_array,
+    open_image,
+    opened,
+    read_photo,
+    reading,
+    upright,
+)
 
-NUMPY_MAGIC = b"\x93NUMPY"
 # After a UNI-T screenshot come the clean image, turned by 180 degrees, a palette and some temperatures.
 _UNI_T_SHAPE, _UNI_T_START, _UNI_T_BYTES = (320, 240), 153_657, 230_978
 
@@ -30,7 +38,7 @@ def says_thermal(photo: Photo) -> bool:
             return has_raw_data(flir_segments(photo))
         if isinstance(photo, np.ndarray) or (isinstance(photo, str | os.PathLike) and not Path(photo).is_file()):
             return False
-        with _opened(photo) as file:
+        with opened(photo) as file:
             start = file.read(2)
             return start in (b"BM", b"\xff\xd8") and _is_cameras(file, open_image(file))
     except Exception:  # reading it will name the fault
@@ -44,9 +52,9 @@ def read_thermal(photo: Photo, units: str | None = None) -> Heat:
             return heat_of(photo, units)
         if isinstance(photo, Image.Image):
             return _from_image(photo, units)
-        with _opened(photo) as file:
+        with opened(photo) as file:
             if file.read(len(NUMPY_MAGIC)) == NUMPY_MAGIC:
-                return heat_of(_load_array(file), units)
+                return heat_of(load_array(file), units)
             file.seek(0)
             with open_image(file) as image:
                 if not _is_uni_t(file, image):
@@ -101,19 +109,6 @@ def _from_image(image: Image.Image, units: str | None) -> Heat:
     if image.mode.startswith(("I", "F")):
         return heat_of(np.asarray(upright(image, image)), units)
     return heat_of(read_photo(image))
-
-
-def _opened(photo: Photo) -> IO[bytes]:
-    return Path(photo).open("rb") if isinstance(photo, str | os.PathLike) else io.BytesIO(photo)  # type: ignore[arg-type]
-
-
-def _load_array(file: IO[bytes]) -> np.ndarray:
-    file.seek(0)
-    version = np.lib.format.read_magic(file)
-    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-    check_size(int(np.prod(read_header(file)[0], dtype=object)), 1)  # before any memory is claimed
-    file.seek(0)
-    return np.load(file, allow_pickle=False)
 
 
 def _is_cameras(file: IO[bytes], image: Image.Image) -> bool:

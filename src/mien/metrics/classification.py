@@ -5,6 +5,8 @@ import numpy as np
 from mien.metrics.intervals import Metric, weighted_mean
 
 CALIBRATION_BINS = 15
+SURE_ACCURACY = 0.95  # of all answers above the threshold of doubt, unless a recipe says otherwise
+FEWEST_FACES = 20  # to claim an accuracy
 
 
 def mean_recall(right: np.ndarray, labels: np.ndarray, units: np.ndarray) -> Metric:
@@ -26,6 +28,26 @@ def calibration_error(right: np.ndarray, confidences: np.ndarray, units: np.ndar
         return float(np.abs(np.bincount(bins, weights * (right - confidences))).sum() / max(weights.sum(), 1))
 
     return Metric(len(right), measure)
+
+
+def f1(said: np.ndarray, truly: np.ndarray, units: np.ndarray) -> Metric:
+    """Of one class."""
+    either = said | truly
+    hits, halves, units = (said & truly)[either], (said[either] / 2 + truly[either] / 2), units[either]
+    return Metric(int(truly.sum()), lambda counts: weighted_mean(hits / halves, counts[units] * halves))
+
+
+def confidence_threshold(confidences: np.ndarray, right: np.ndarray, sure: float = SURE_ACCURACY) -> float:
+    """The lowest confidence above which answers reach the accuracy `sure`; 1 if there is none. Never under a half."""
+    order = np.argsort(-confidences, kind="stable")
+    counts = np.arange(1, len(order) + 1)
+    enough = np.flatnonzero((right[order].cumsum() >= sure * counts) & (counts >= FEWEST_FACES))
+    return float(np.clip(round(float(confidences[order][enough[-1]]), 4), 0.5, 0.99)) if len(enough) else 1.0
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def confusion(labels: np.ndarray, answers: np.ndarray, classes: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Scores of a detector."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mien.imaging.boxes import areas, centres, intersections, ious
@@ -49,6 +51,17 @@ def average_precision(outcomes: np.ndarray, scores: np.ndarray, units: np.ndarra
         return float((envelope * weights * hits).sum() / faces) if faces else np.nan
 
     return Metric(len(truth_units), measure)
+
+
+def mean_of(metrics: Sequence[Metric]) -> Metric:
+    """Over those that have samples."""
+    present = [metric for metric in metrics if metric.samples]
+
+    def measure(counts: np.ndarray) -> float:
+        values = [value for metric in present if not np.isnan(value := metric.measure(counts))]
+        return float(np.mean(values)) if values else np.nan
+
+    return Metric(sum(metric.samples for metric in present), measure)
 
 
 def median(values: np.ndarray, units: np.ndarray) -> Metric:

@@ -1,6 +1,7 @@
 """Confidence intervals by the bootstrap."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,33 @@ RESAMPLES = 1000
 
 class Metric(NamedTuple):
     samples: int
-    # From how often each unit (a photo, or a lone face) is counted, to a share; NaN if nothing is left to measure.
+    # From how often each unit (a subject, a photo or a lone face) is counted, to a share; NaN if none is left.
     measure: Callable[[np.ndarray], float]
+    units: int = 0  # that its samples belong to, if it is a plain share
+
+
+def with_intervals(metrics: Sequence[Metric], units: int) -> list[tuple[float, float, float]]:
+    """Each value and its 95% interval, in percent. Whole units are drawn: a person's faces are not independent."""
+    random, results = np.random.default_rng(0), []
+    resamples = range(RESAMPLES if units < 20_000 else RESAMPLES // 5)
+    counts = (np.bincount(random.integers(units, size=units), minlength=units) for _ in resamples)
+    draws = np.array([[metric.measure(drawn) for metric in metrics] for drawn in counts]).reshape(len(resamples), -1)
+    for metric, values in zip(metrics, draws.T, strict=True):
+        value, (low, high) = metric.measure(np.ones(units)), np.nanpercentile(values, [2.5, 97.5])
+        if metric.units and high - low < 1e-9:  # one unit, or none wrong: resampling shows no spread
+            low, high = _wilson(value, metric.units)
+        results.append((round(100 * value, 1), round(100 * float(low), 1), round(100 * float(high), 1)))
+    return results
 
 
 def with_interval(metric: Metric, units: int) -> tuple[float, float, float]:
-    """The value and its 95% interval, in percent. Whole units are drawn: a photo's faces are not independent."""
-    random = np.random.default_rng(0)
-    draws = [metric.measure(np.bincount(random.integers(units, size=units), minlength=units)) for _ in range(RESAMPLES)]
-    low, high = np.nanpercentile(draws, [2.5, 97.5])
-    return round(100 * metric.measure(np.ones(units)), 1), round(100 * float(low), 1), round(100 * float(high), 1)
+    return with_intervals([metric], units)[0]
+
+
+def _wilson(value: float, count: int) -> tuple[float, float]:
+    pull = 1.96**2 / count
+    middle, reach = value + pull / 2, math.sqrt(pull * value * (1 - value) + pull**2 / 4)
+    return max(0, (middle - reach) / (1 + pull)), (middle + reach) / (1 + pull)
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> float:
@@ -28,4 +46,4 @@ def weighted_mean(values: np.ndarray, weights: np.ndarray) -> float:
 
 def share(hits: np.ndarray, units: np.ndarray) -> Metric:
     """The mean of `hits`, each of which belongs to one of the units."""
-    return Metric(len(hits), lambda counts: weighted_mean(hits, counts[units]))
+    return Metric(len(hits), lambda counts: weighted_mean(hits, counts[units]), len(np.unique(units)))

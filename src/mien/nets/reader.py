@@ -26,7 +26,13 @@ class ReaderNet(nn.Module):
         self.classifier = nn.Sequential(nn.Dropout(shape.dropout), nn.Linear(self.backbone.widths[-1], classes))
 
     def forward(self, crops: Tensor) -> Tensor:
-        grey = crops[:, None].float()
+        return self.classifier(self.features(self.picture(crops)))
+
+    def picture(self, crops: Tensor) -> Tensor:
+        return crops.float()
+
+    def features(self, pictures: Tensor) -> Tensor:
+        grey = pictures[:, None]
         grey = grey - grey.mean(dim=(2, 3), keepdim=True)
         grey = grey * torch.rsqrt(grey.square().mean(dim=(2, 3), keepdim=True) + 16)
-        return self.classifier(self.backbone(grey)[-1].mean(dim=(2, 3)))
+        return self.backbone(grey)[-1].mean(dim=(2, 3))

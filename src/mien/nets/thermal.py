@@ -11,7 +11,7 @@ from mien.nets.layers import Conv, timm_model
 
 RESNET = "resnet18.a1_in1k"
 RESNET_WIDTH = 64
-_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 class ThermalShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,7 +42,7 @@ class ImageNetColours(nn.Module):
     """(B, S, S) grey from 0 to 255, as ImageNet's networks expect their colours."""
 
     def forward(self, grey: Tensor) -> Tensor:
-        mean, deviation = torch.tensor(_IMAGENET, device=grey.device)[..., None, None]
+        mean, deviation = torch.tensor(IMAGENET, device=grey.device)[..., None, None]
         return (grey[:, None].float() / 255 - mean) / deviation
 
 

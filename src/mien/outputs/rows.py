@@ -1,7 +1,7 @@
 """The table's columns, and its rows for one frame."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,11 @@ from mien.faces import NO_TRACK, Faces
 from mien.media.frame import Frame
 
 Row = dict[str, Any]  # a missing key is an empty cell
-CELSIUS = ("mean_celsius", "max_celsius")
+CELSIUS, DEPTHS = ("mean_celsius", "max_celsius"), ("disparity", "relief")
 BOX = ("x1", "y1", "x2", "y2")
 
 
-def columns(classes: Sequence[str], *, thermal: bool = False) -> dict[str, type]:
+def columns(classes: Sequence[str], modalities: Container[str] = ()) -> dict[str, type]:
     return {
         "source": str,
         "frame": int,
@@ -29,7 +29,8 @@ def columns(classes: Sequence[str], *, thermal: bool = False) -> dict[str, type]
         "yaw": float,
         "roll": float,
         **{f"p_{name}": float for name in classes},
-        **dict.fromkeys(CELSIUS if thermal else (), float),
+        **dict.fromkeys(CELSIUS if "thermal" in modalities else (), float),
+        **dict.fromkeys(DEPTHS if "lightfield" in modalities else (), float),
         "model": str,
         "message": str,
     }
@@ -54,11 +55,8 @@ def face_rows(frame: Frame, faces: Faces, model: str) -> list[Row]:
                 "yaw": _rounded(faces.yaw[index], 1),
                 "roll": _rounded(faces.roll[index], 1),
                 **{f"p_{name}": share for name, share in zip(faces.classes, probabilities, strict=True)},
-                **{
-                    name: _rounded(degrees, 2)
-                    for name, degrees in zip(CELSIUS, faces.celsius[index], strict=True)
-                    if not math.isnan(degrees)
-                },
+                **_known(CELSIUS, faces.celsius[index], 2),
+                **_known(DEPTHS, faces.depths[index], 3),
                 "message": str(faces.doubts[index]) or None,
             }
         )
@@ -86,6 +84,10 @@ def faces_of(rows: Sequence[Row], classes: tuple[str, ...]) -> Faces:
 
 def error_row(source: str, reason: str, model: str) -> Row:
     return {"source": _as_text(source), "status": "error", "model": model, "message": _as_text(reason)}
+
+
+def _known(names: Sequence[str], values: np.ndarray, digits: int) -> Row:
+    return {name: _rounded(value, digits) for name, value in zip(names, values, strict=True) if not math.isnan(value)}
 
 
 def _rounded(value: float, digits: int) -> float | None:

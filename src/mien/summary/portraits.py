@@ -15,6 +15,7 @@ from mien.faces import Faces
 from mien.imaging.boxes import centres, sizes
 from mien.imaging.resample import resize, view_matrix, warp
 from mien.media.frame import Frame
+from mien.media.lightfield.read import read_light_field
 from mien.media.photo import read_photo
 from mien.media.thermal import read_thermal, says_thermal
 from mien.outputs.annotation import annotate
@@ -39,7 +40,7 @@ class Album:
         for track, box in zip(faces.tracks, faces.boxes, strict=True):
             taken = self.portraits[track]
             if not taken or frame.time_s - taken[0][0] > max(1, 2 * (taken[-1][0] - taken[0][0])):
-                taken.append((frame.time_s, _portrait(frame.image, box)))
+                taken.append((frame.time_s, portrait(frame.image, box)))
                 del taken[1 : 1 - PORTRAITS]
 
 
@@ -57,14 +58,13 @@ def portraits_of(video: Path, recording: Recording, timelines: Sequence[Timeline
     with suppress(InputError):
         for time_s, image in read_stills(str(video), wanted):
             for number, box in wanted[time_s]:
-                portraits[number].append((time_s, _portrait(image, box)))
+                portraits[number].append((time_s, portrait(image, box)))
     return portraits
 
 
-def thumbnail_of(photo: Path, recording: Recording) -> str | None:
-    try:
-        image = read_thermal(photo)[0] if photo.suffix.lower() == ".npy" or says_thermal(photo) else read_photo(photo)
-    except InputError:
+def thumbnail_of(photo: Path, recording: Recording, grid: str | None) -> str | None:
+    image = _picture(photo, grid)
+    if image is None:
         return None
     scale = min(1, PHOTO_SIDE / max(image.shape[:2]))
     faces = Faces.of(
@@ -75,16 +75,27 @@ def thumbnail_of(photo: Path, recording: Recording) -> str | None:
         doubts=np.where(recording.uncertain, "uncertain", ""),
     )
     width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
-    return _data_uri(annotate(resize(image, width, height), faces))
+    return data_uri(annotate(resize(image, width, height), faces))
 
 
-def _portrait(image: np.ndarray, box: np.ndarray) -> str:
+def _picture(photo: Path, grid: str | None) -> np.ndarray | None:
+    """The picture that the boxes refer to."""
+    is_array = photo.suffix.lower() in (".npy", ".mat")
+    if grid or is_array or photo.is_dir():
+        with suppress(InputError):
+            return read_light_field(photo, grid).centre
+    with suppress(InputError):
+        return read_thermal(photo)[0] if is_array or says_thermal(photo) else read_photo(photo)
+    return None
+
+
+def portrait(image: np.ndarray, box: np.ndarray) -> str:
     side = PORTRAIT_SIDE
     matrix = view_matrix(centres(box), side / (1.6 * max(1.0, float(sizes(box)))), 0, side, side)
-    return _data_uri(Image.fromarray(warp(image, matrix, side, side, extend_edges=False)))
+    return data_uri(Image.fromarray(warp(image, matrix, side, side, extend_edges=False)))
 
 
-def _data_uri(picture: Image.Image) -> str:
+def data_uri(picture: Image.Image) -> str:
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=80)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()

@@ -7,11 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from mien.outputs.annotation import colours_of
-from mien.outputs.terminal import printable
+from mien.summary.pages import clock, css_colours, write_page
 from mien.summary.portraits import Album, portraits_of, thumbnail_of
 from mien.summary.recording import Recording
 from mien.summary.timeline import Timeline
@@ -39,7 +37,7 @@ class Report:
     ) -> None:
         """Pictures come from `file`, if the source is at hand, or from a camera's album."""
         self.models |= recording.models
-        self.colours |= {name: f"#{bytes(colour).hex()}" for name, colour in colours_of(recording.classes).items()}
+        self.colours |= css_colours(recording.classes)
         self.tally.update(faces=len(recording.times), uncertain=int(recording.uncertain.sum()))
         if recording.failure:
             self.failures.append((recording.source, recording.failure))
@@ -50,15 +48,11 @@ class Report:
             self.photo_expressions.update(expressions)
             self.tally.update(photos=1, faceless=not expressions)
             if len(self.photos) < MOST_PHOTOS:
-                picture = thumbnail_of(file, recording) if file else None
+                picture = thumbnail_of(file, recording, self.settings.get("grid")) if file else None
                 self.photos.append({"source": recording.source, "picture": picture, "counts": Counter(expressions)})
 
     def write(self, path: Path, *, unfinished: bool = False) -> None:
-        pages = jinja2.Environment(loader=jinja2.PackageLoader("mien.summary", "."), autoescape=True, trim_blocks=True)
-        pages.undefined = jinja2.StrictUndefined
-        pages.filters |= {"clock": clock, "printable": printable, "percent": _percent}
-        page = pages.get_template("report.html").stream(vars(self), slots=SLOTS, unfinished=unfinished)
-        page.dump(str(path), encoding="utf-8")
+        write_page(path, "summary/report.html", **vars(self), slots=SLOTS, unfinished=unfinished)
 
     def _add_video(
         self, recording: Recording, timelines: Sequence[Timeline], file: Path | None, album: Album | None
@@ -95,16 +89,6 @@ class Report:
                 "people": people,
             }
         )
-
-
-def clock(seconds: float, tenths: bool = False) -> str:
-    minutes, rest = divmod(round(seconds, 1 if tenths else 0), 60)
-    start = "{}:{:02}".format(*divmod(int(minutes), 60)) if minutes >= 60 else int(minutes)
-    return f"{start}:{rest:04.1f}" if tenths else f"{start}:{rest:02.0f}"
-
-
-def _percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def _bands(person: Timeline, classes: Sequence[str], start: float, length: float) -> dict[str, list[Any]]:

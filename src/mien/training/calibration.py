@@ -9,20 +9,23 @@ import torch
 from msgspec.structs import replace
 
 from mien.datasets.samples import LabelledPhoto, Samples
-from mien.evaluation import Tracker, answer_photos, run_all, threshold_metrics
+from mien.evaluation.answers import answer_all
+from mien.evaluation.labelling import Sample, look_at
+from mien.evaluation.scoring import threshold_metrics
 from mien.imaging import degrade
 from mien.imaging.boxes import centres, sizes
 from mien.imaging.face import FER_MARGIN, cut_face
 from mien.imaging.resample import resize, view_matrix, warp
 from mien.inference.card import Blend, Calibration
+from mien.inference.parallel import Progress, map_all
 from mien.inference.pipeline import Evidence, Pipeline
 from mien.media.photo import read_photo
+from mien.metrics.classification import FEWEST_FACES, SURE_ACCURACY, confidence_threshold
 from mien.training.tasks import noisy_cross_entropy
 
 PRECISION = 0.93  # of boxes, at min_score
-SURE_ACCURACY = 0.95  # of all answers above min_confidence, unless the reader's recipe says otherwise
 EDGE_SLACK = 0.07  # by which confident answers right at a limit of size, sharpness or yaw may fall below that
-FEWEST_FACES = 20  # to claim an accuracy
+FEWEST_FOR_A_LIMIT = 100
 PORTRAIT_SIDE, PORTRAIT_FACE = 112, 64
 
 
@@ -46,9 +49,9 @@ class Trial(NamedTuple):
         return self.voted if self.voted.any() else ~self.voted
 
 
-def choose_min_score(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track: Tracker) -> float:
+def choose_min_score(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track: Progress) -> float:
     """The lowest score that gives the wanted precision, or else the best of precision times recall."""
-    answers, everything = answer_photos(pipeline, photos, track), np.ones(len(photos))
+    answers, everything = answer_all(pipeline, photos, track), np.ones(len(photos))
     products = {}
     for threshold in np.arange(30, 92, 2) / 100:
         metrics = threshold_metrics(answers, threshold)
@@ -59,10 +62,12 @@ def choose_min_score(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track:
     return max(products, key=products.__getitem__)
 
 
-def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: Tracker) -> Calibration:
+def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: Progress) -> Calibration:
     """What `val` has no evidence on stays as in `inherited`."""
     card, result = pipeline.card, inherited
     sure = card.reader.training.recipe.get("sure_accuracy", SURE_ACCURACY) if card.reader else SURE_ACCURACY
+    if card.modality == "lightfield":
+        return _calibrate_on_fields(pipeline, val, inherited, sure, track)
     portraits = _portraits(val, card.classes)
     if card.reader and (trial := _try(pipeline, portraits, lambda face, _: face.crop, "Crops", track, crops=True)):
         result = replace(result, crops=fit_blend(trial, sure))
@@ -88,7 +93,7 @@ def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: T
             return otherwise
         probabilities, values = trial.evidence.probabilities(blend), badness(trial.evidence)
         counted = trial.trusted & (probabilities.max(axis=1) > blend.min_confidence) & np.isfinite(values)
-        if counted.sum() < FEWEST_FACES:
+        if counted.sum() < FEWEST_FOR_A_LIMIT:
             return otherwise
         return last_reliable(values[counted], (probabilities.argmax(axis=1) == trial.labels)[counted], sure)
 
@@ -105,18 +110,37 @@ def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: T
     )
 
 
+def _calibrate_on_fields(
+    pipeline: Pipeline, val: Samples, inherited: Calibration, sure: float, track: Progress
+) -> Calibration:
+    """The reader alone, on the labelled faces as they are. Light fields are too large to shrink and blur."""
+
+    def observe(sample: Sample) -> list[tuple[Evidence, int]]:
+        seen, scene, found, labels = look_at(pipeline, sample)
+        known = [
+            (face, pipeline.card.classes.index(name))
+            for face, name in enumerate(labels)
+            if name in pipeline.card.classes
+        ]
+        return [(seen.observe(scene, found.select(np.array([face]))), label) for face, label in known]
+
+    if not (pairs := [pair for own in map_all(observe, [*val.photos, *val.faces], "Fields", track) for pair in own]):
+        return inherited
+    evidence, labels = _joined([each for each, _ in pairs]), np.array([label for _, label in pairs])
+    blend = fit_blend(
+        Trial(evidence._replace(detector=0 * evidence.detector), labels, np.ones(len(labels), bool)), sure
+    )
+    return replace(inherited, photos=blend, crops=blend)
+
+
+def _joined(parts: Sequence[Evidence]) -> Evidence:
+    return Evidence(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def last_reliable(badness: np.ndarray, right: np.ndarray, sure: float = SURE_ACCURACY) -> float:
     """The badness beyond which answers fall over EDGE_SLACK short of `sure`, or beyond which few were seen."""
     order = badness.argsort(kind="stable")[: max(1, len(badness) - FEWEST_FACES // 2)]
     return round(float(badness[order][(right[order] - (sure - EDGE_SLACK)).cumsum().argmax()]), 3)
-
-
-def confidence_threshold(confidences: np.ndarray, right: np.ndarray, sure: float = SURE_ACCURACY) -> float:
-    """The lowest confidence above which answers reach the accuracy `sure`; 1 if there is none. Never under a half."""
-    order = np.argsort(-confidences, kind="stable")
-    counts = np.arange(1, len(order) + 1)
-    enough = np.flatnonzero((right[order].cumsum() >= sure * counts) & (counts >= FEWEST_FACES))
-    return max(0.5, round(float(confidences[order][enough[-1]]), 4)) if len(enough) else 1.0
 
 
 def fit_blend(trial: Trial, sure: float = SURE_ACCURACY) -> Blend:
@@ -147,7 +171,7 @@ def _try(
     portraits: Sequence[Portrait],
     picture: Callable[[Portrait, float], np.ndarray],
     title: str,
-    track: Tracker,
+    track: Progress,
     crops: bool,
 ) -> Trial | None:
     """Run the pipeline on a picture of each portrait, given a number from 0 to 1 for the strength of any damage."""
@@ -162,11 +186,11 @@ def _try(
         return pipeline.observe(image, found.select(central[:1])) if len(central) else None
 
     seen = [
-        pair for pair in zip(run_all(observe, range(len(portraits)), title, track), portraits, strict=True) if pair[0]
+        pair for pair in zip(map_all(observe, range(len(portraits)), title, track), portraits, strict=True) if pair[0]
     ]
     if not seen:
         return None
-    evidence = Evidence(*map(np.concatenate, zip(*(evidence for evidence, _ in seen), strict=True)))
+    evidence = _joined([evidence for evidence, _ in seen])
     return Trial(evidence, np.array([face.label for _, face in seen]), np.array([face.voted for _, face in seen]))
 
 
@@ -175,15 +199,14 @@ def _portraits(val: Samples, classes: Sequence[str]) -> list[Portrait]:
         matrix = view_matrix(centre, PORTRAIT_FACE / size, 0, PORTRAIT_SIDE, PORTRAIT_SIDE)
         return warp(image, matrix, PORTRAIT_SIDE, PORTRAIT_SIDE, extend_edges=True)
 
-    portraits = []
-    for face in val.faces:
-        if face.label in classes:
-            crop = read_photo(face.pixels)
-            image = framed(crop, np.array(crop.shape[1::-1]) / 2, len(crop) / FER_MARGIN)
-            portraits.append(Portrait(image, crop, classes.index(face.label), voted=True))
+    def of_crop(crop: np.ndarray, label: str, voted: bool) -> Portrait:
+        image = framed(crop, np.array(crop.shape[1::-1]) / 2, len(crop) / FER_MARGIN)
+        return Portrait(image, crop, classes.index(label), voted)
+
+    portraits = [of_crop(read_photo(face.pixels), face.label, True) for face in val.faces if face.label in classes]
     for photo in val.photos:
-        if photo.expression in classes and not len(photo.boxes):  # for a model that takes the picture whole
-            portraits.append(Portrait(whole := photo.read(), whole, classes.index(photo.expression), voted=False))
+        if photo.expression in classes and not len(photo.boxes):  # a crop, or a frame for a model that takes it whole
+            portraits.append(of_crop(photo.read(), photo.label, False))
         labelled = [(box, label) for box, label in zip(photo.boxes, photo.labels, strict=True) if label in classes]
         whole = photo.read() if labelled else np.empty(0)
         for box, label in labelled:

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mien.nets.dbmda.head import Cells
+from mien.training.processes import mean_over_processes
 
 NO_CLASS = -1
 CENTRE_RADIUS = 1.5  # in strides
@@ -97,7 +98,8 @@ def detection_losses(cells: Cells, truths: list[Truth], *, banded: bool = False)
         "class": cross_entropy(cells.classes[at][labelled], class_targets, reduction="sum"),
         "landmarks": (landmark_errors * landmarks.isfinite()).sum(),
     }
-    return {name: total / max(len(boxes), 1) for name, total in sums.items()}
+    positives = max(mean_over_processes(len(boxes), boxes.device), 1)
+    return {name: total / positives for name, total in sums.items()}
 
 
 def _covered(grid: Tensor, regions: Tensor) -> Tensor:

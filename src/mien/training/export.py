@@ -7,20 +7,32 @@ from pathlib import Path
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from torch import Tensor, nn
 
+from mien.datasets.layouts import read_dataset
 from mien.datasets.samples import Samples
-from mien.datasets.sources import data_name, manifest_file, names_splits, read_split, read_training_data
-from mien.errors import ModelError, UsageError
-from mien.evaluation import Tracker, evaluate, untracked
+from mien.datasets.sources import data_name
+from mien.errors import UsageError
+from mien.evaluation.labelling import find_boxes
+from mien.evaluation.scoring import Evaluation, evaluate
 from mien.inference.card import Blend, Calibration, Card, DetectorCard, ReaderCard, Score, Training
 from mien.inference.model import Model
+from mien.inference.parallel import Progress, untracked
 from mien.inference.pipeline import Pipeline
-from mien.media.frame import Modality
 from mien.nets.dbmda.net import DetectorNet
 from mien.training.calibration import calibrate, choose_min_score
 from mien.training.graph import detector_graph, reader_graph
-from mien.training.mining import find_boxes
-from mien.training.recipes import DetectorRecipe, FrameRecipe, GanRecipe, ReaderRecipe, Recipe, stage_of
+from mien.training.recipes import (
+    DetectorRecipe,
+    FieldRecipe,
+    FrameRecipe,
+    GanRecipe,
+    ReaderRecipe,
+    Recipe,
+    data_modality,
+    stage_of,
+    stored_recipe,
+)
 from mien.training.run import Plan, Run
 from mien.training.scenes import LARGEST_FACE_SHARE
 from mien.training.tasks import task_of
@@ -28,36 +40,41 @@ from mien.training.weights import pack, trained_weights, unpack_into
 
 # On a test split, answers that are not uncertain must be right this often, and be this many, in percent.
 PROMISED_ACCURACY, PROMISED_SHARE = 70, 15
+MOST_VALIDATED, MOST_RENDERED = 5000, 900  # of each data set; more would only take longer
 
 
 def export(
-    runs: Sequence[Run], name: str, base: Model | None, track: Tracker = untracked, *, test: bool = False
-) -> Model:
-    """A calibrated and scored model of the runs' stages. A stage that no run has is kept from `base`."""
-    plans = {stage_of(plan.recipe): (run, plan) for run in runs for plan in [run.plan()]}
-    if len(plans) < len(runs):
-        raise UsageError("give at most one run of a detector and one of a reader")
-    if "gan" in plans:
-        raise UsageError("a GAN reads no faces, so it has no model file; use mien thermal generate")
-    modality, *others = {plan.recipe.modality for _, plan in plans.values()}
+    runs: Sequence[Run], name: str, base: Model | None, track: Progress = untracked, *, test: bool = False
+) -> tuple[Model, list[Evaluation]]:
+    """A calibrated model of the runs' stages, and how it did. A stage that no run has is kept from `base`."""
+    trained = _by_stage(runs)
+    plans = {stage: plan for stage, (plan, _) in trained.items()}
+    modality, *others = {plan.recipe.modality for plan in plans.values()}
     if others:
-        raise UsageError("one of these runs is of thermal images, and the other is not")
-    if any(isinstance(plan.recipe, FrameRecipe) for _, plan in plans.values()):
+        raise UsageError("these runs are of different modalities")
+    if any(isinstance(plan.recipe, FrameRecipe) for plan in plans.values()):
         base, plans = None, {"reader": plans["reader"]}  # it takes whole frames, not a detector's faces
-    splits = {path: read_training_data([Path(path)], modality) for _, plan in plans.values() for path in plan.data}
-    validation = {path: val for path, (_, val) in splits.items()}
+    splits = {
+        path: read_dataset(Path(path), modality, crops=plan.crops).parts(plan.recipe.val_share)
+        for plan in plans.values()
+        for path in plan.data
+    }
+    most = MOST_RENDERED if modality == "lightfield" else MOST_VALIDATED
+    validation = {path: parts["val"].thinned(most) for path, parts in splits.items()}
+    if modality != "visible" and any(samples.photos for samples in validation.values()):
+        validation = {path: samples for path, samples in validation.items() if samples.photos}
     stages: dict[str, DetectorCard | ReaderCard] = dict(base.card.stages) if base else {}
     graphs, weights = (dict(base.graphs), dict(base.weights)) if base else ({}, {})
-    for stage, (run, plan) in plans.items():
-        weights[stage] = pack(trained_weights(run.result))
-        stages[stage] = _stage_card(plan, [splits[path][0] for path in plan.data])
+    for stage, plan in plans.items():
+        weights[stage] = pack(trained[stage][1])
+        stages[stage] = stage_card(plan, [splits[path]["train"] for path in plan.data])
         graphs[stage] = graph_of(stages[stage].training, weights[stage])
 
-    labelled = [stages[stage].training.classes for stage in ("reader", "detector") if stage in plans]
+    labelled = [plans[stage].classes for stage in ("reader", "detector") if stage in plans]
     classes = next(filter(None, [*labelled, base.card.classes if base else ()]), None)
-    if "reader" in stages and stages["reader"].training.classes != classes:
+    if "reader" in stages and stages["reader"].classes != classes:
         del stages["reader"]  # it would answer another question
-    if not classes or all(stage.training.classes != classes for stage in stages.values()):
+    if not classes or all(stage.classes != classes for stage in stages.values()):
         raise UsageError("this detector learnt no expressions, so it needs a reader: add a reader's run, or a --base")
     detector, reader = stages.get("detector"), stages.get("reader")
     assert not isinstance(detector, ReaderCard) and not isinstance(reader, DetectorCard)
@@ -67,7 +84,7 @@ def export(
 
     if detector and "detector" in plans:
         # Each data set must reach the precision, or an easy one would hide the false boxes on a hard one.
-        sets = [validation[path].photos for path in plans["detector"][1].data]
+        sets = [validation[path].photos for path in plans["detector"].data]
         with_faces = [photos for photos in sets if any(len(photo.boxes) for photo in photos)]
         min_score = max(choose_min_score(Pipeline(model), photos, track) for photos in with_faces)
         model = _with(model, detector=replace(detector, min_score=min_score))
@@ -76,27 +93,58 @@ def export(
         faces=[face for samples in validation.values() for face in samples.faces],
     )
     if detector:
-        everything.photos = find_boxes(everything.photos, model, track)
-    inherited = _inherited(model.card, base if reader and "reader" not in plans else None)
+        everything.photos = find_boxes(everything.photos, model, track, reframe=modality == "lightfield")
+    inherited = _inherited(model.card, base, keeps_reader=bool(reader) and "reader" not in plans)
     model = _with(model, calibration=calibrate(Pipeline(model), everything, inherited, track))
-    if test and (held_out := _test_sets(list(splits), modality)):
-        model = _judged_on(model, held_out, track)
-    return _with(model, scores=(*model.card.scores, *_scores(model, validation, "val", track)))
+    tests = {path: parts["test"] for path, parts in splits.items() if test and parts["test"].photos}
+    model, tested = _judged_on(model, tests, track)
+    validated = _evaluations(model, validation, "val", track)
+    return _with(model, scores=(*model.card.scores, *_scores(validated))), [*tested, *validated]
+
+
+def _by_stage(runs: Sequence[Run]) -> dict[str, tuple[Plan, dict[str, Tensor]]]:
+    """Light-field runs of different parts become one model, which fuses their frozen branches."""
+    trained: dict[str, tuple[Plan, dict[str, Tensor]]] = {}
+    for run in runs:
+        plan, stage = run.plan(), stage_of(run.plan().recipe)
+        if not is_exportable(plan.recipe):
+            raise UsageError(f"{run.folder} has no model file: it is a GAN, or only pre-trains, for --init")
+        weights = trained_weights(run.result)
+        if stage in trained:
+            plan, weights = _fused(trained[stage][0], plan), trained[stage][1] | weights
+        trained[stage] = plan, weights
+    return trained
+
+
+def _fused(first: Plan, second: Plan) -> Plan:
+    one, other = first.recipe, second.recipe
+    if not (isinstance(one, FieldRecipe) and isinstance(other, FieldRecipe)):
+        raise UsageError("give at most one run of a detector and one of a reader")
+    kept = {(each.side, each.margin, each.net.backbone, each.net.width, each.net.level) for each in (one, other)}
+    if len(kept) > 1 or one.net.level != "decision" or set(one.net.parts) & set(other.net.parts):
+        raise UsageError("to fuse light-field runs, they must have different parts and the same network otherwise")
+    if (first.fingerprint, first.classes) != (second.fingerprint, second.classes):
+        raise UsageError("to fuse light-field runs, they must have trained on the same data")
+    return replace(first, recipe=replace(one, net=replace(one.net, parts=one.net.parts + other.net.parts)))
+
+
+def is_exportable(recipe: Recipe) -> bool:
+    return not isinstance(recipe, GanRecipe) and data_modality(recipe) == recipe.modality
+
+
+def net_of(training: Training, weights: bytes) -> nn.Module:
+    net = task_of(stored_recipe(training), training.classes).build(pretrained=False)
+    unpack_into(net, weights)
+    return net.eval()
 
 
 def graph_of(training: Training, weights: bytes) -> bytes:
     """Made from the stored, rounded weights, so that a model file exports again to the same answers."""
-    try:
-        recipe: Recipe = msgspec.convert(training.recipe, Recipe)
-    except msgspec.ValidationError as error:
-        raise ModelError(f"the card's recipe cannot be built: {error}") from error
-    net = task_of(recipe, training.classes).build(pretrained=False)
-    unpack_into(net, weights)
-    assert not isinstance(recipe, GanRecipe)
-    return detector_graph(net) if isinstance(net, DetectorNet) else reader_graph(net, recipe.side)
+    net = net_of(training, weights)
+    return detector_graph(net) if isinstance(net, DetectorNet) else reader_graph(net, training.recipe["side"])
 
 
-def _stage_card(plan: Plan, trained_on: list[Samples]) -> DetectorCard | ReaderCard:
+def stage_card(plan: Plan, trained_on: list[Samples]) -> DetectorCard | ReaderCard:
     recipe = plan.recipe
     if isinstance(recipe, DetectorRecipe) and recipe.backbone_weights:
         recipe = replace(recipe, backbone_weights=Path(recipe.backbone_weights).name)  # cards travel; paths are private
@@ -108,7 +156,10 @@ def _stage_card(plan: Plan, trained_on: list[Samples]) -> DetectorCard | ReaderC
         fingerprint=plan.fingerprint,
         terms=recipe.terms,
         init=plan.init and Path(plan.init).name,
+        version=plan.version or msgspec.UNSET,
     )
+    if isinstance(recipe, FieldRecipe):
+        return ReaderCard(training=training, side=recipe.side, margin=recipe.margin, parts=recipe.net.parts)
     if isinstance(recipe, ReaderRecipe | FrameRecipe):
         margin = recipe.margin if isinstance(recipe, ReaderRecipe) else 1
         return ReaderCard(training=training, side=recipe.side, margin=margin, filters=recipe.filters or msgspec.UNSET)
@@ -126,22 +177,20 @@ def _stage_card(plan: Plan, trained_on: list[Samples]) -> DetectorCard | ReaderC
     )
 
 
-def _inherited(card: Card, readers_model: Model | None) -> Calibration:
-    """What holds before validation data is seen: a kept reader's own calibration, or else that all is uncertain."""
-    if readers_model:
-        return replace(readers_model.card.calibration, photos=readers_model.card.calibration.crops)
-    blend = Blend(reader=1) if card.reader else Blend(detector=1)
-    return Calibration(photos=blend, crops=blend)
+def _inherited(card: Card, base: Model | None, *, keeps_reader: bool) -> Calibration:
+    """What holds before validation data is seen: the base's limits, and a kept reader's blend or else no trust."""
+    is_alike = base and (base.card.modality == "thermal") == (card.modality == "thermal")
+    limits = base.card.calibration if base and is_alike else Calibration()
+    blend = limits.crops if keeps_reader and is_alike else Blend(reader=1) if card.reader else Blend(detector=1)
+    return replace(limits, photos=blend, crops=blend)
 
 
-def _test_sets(paths: Sequence[str], modality: Modality) -> dict[str, Samples]:
-    named = [path for path in paths if manifest_file(Path(path)) and names_splits(Path(path))]
-    return {path: samples for path in named if (samples := read_split(Path(path), "test", modality)).photos}
-
-
-def _judged_on(model: Model, tests: dict[str, Samples], track: Tracker) -> Model:
+def _judged_on(model: Model, tests: dict[str, Samples], track: Progress) -> tuple[Model, list[Evaluation]]:
     """Test data never moves a threshold. It can only show that the one from validation data is not to be trusted."""
-    scores = _scores(model, tests, "test", track)
+    evaluations = _evaluations(model, tests, "test", track)
+    scores = _scores(evaluations)
+    if "accuracy" not in (score.metric for score in scores):
+        return _with(model, scores=scores), evaluations
     first = {score.metric: score for score in reversed(scores)}
     accuracy, share, sure = first["accuracy"], first["not uncertain"].value, first.get("accuracy when not uncertain")
     note = (
@@ -157,18 +206,22 @@ def _judged_on(model: Model, tests: dict[str, Samples], track: Tracker) -> Model
         limits = model.card.calibration
         never = {name: replace(getattr(limits, name), min_confidence=1) for name in ("photos", "crops")}
         model = _with(model, calibration=replace(limits, **never))
-        scores = _scores(model, tests, "test", track)
-    return _with(model, note=note, scores=tuple(scores))
+        scores = _scores(evaluations := _evaluations(model, tests, "test", track))
+    return _with(model, note=note, scores=scores), evaluations
 
 
-def _scores(model: Model, data: dict[str, Samples], split: str, track: Tracker) -> list[Score]:
-    card, scores = model.card, []
+def _evaluations(model: Model, data: dict[str, Samples], split: str, track: Progress) -> list[Evaluation]:
+    card, evaluations = model.card, []
     for path, samples in data.items():
         has_boxes = any(len(photo.boxes) for photo in samples.photos)
         readable = card.reader if samples.faces else card.detector if has_boxes else samples.classes()
         if readable and set(samples.classes()) <= set(card.classes):
-            scores += evaluate(model, samples, data_name(Path(path)), split, track=track)
-    return scores
+            evaluations.append(evaluate(model, samples, data_name(Path(path)), split, track=track))
+    return evaluations
+
+
+def _scores(evaluations: Sequence[Evaluation]) -> tuple[Score, ...]:
+    return tuple(score for evaluation in evaluations for score in evaluation.scores(by_class=False))
 
 
 def _with(model: Model, **changes: object) -> Model:

@@ -1,29 +1,35 @@
 """Whole frames, for the thermal paper's classifier and its GAN."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 
 from mien.datasets.samples import Samples
-from mien.errors import InputError
 from mien.imaging.face import cut_whole
 from mien.imaging.thermal import Filters, filtered
-from mien.training.crops import Item
+from mien.training.crops import Item, require_samples
+from mien.training.shelf import shelve
 
 
 class Frames:
     """Items as those of `Crops`. A drawn one is flipped at random, and with `jitter` turned, shifted and scaled."""
 
     def __init__(
-        self, samples: Samples, classes: Sequence[str], side: int, *, filters: Filters | None, jitter: float
+        self,
+        samples: Samples,
+        classes: Sequence[str],
+        side: int,
+        room: Path | None,
+        *,
+        filters: Filters | None,
+        jitter: float,
     ) -> None:
         photos = [photo for photo in samples.photos if photo.expression]
-        if not photos:
-            raise InputError("this recipe needs a manifest with expressions, for both training and validation")
-        frames = (cut_whole(photo.read(), side) for photo in photos)
-        self.frames = np.stack([filtered(frame, filters) for frame in frames])
+        require_samples(len(photos))
+        self.frames = shelve((filtered(cut_whole(photo.read(), side), filters) for photo in photos), room)
         self.labels = np.array([classes.index(photo.expression) for photo in photos])
         self.targets, self.jitter = torch.eye(len(classes)), jitter
 
@@ -31,7 +37,7 @@ class Frames:
         return len(self.frames)
 
     def __getitem__(self, index: int) -> Item:
-        return torch.from_numpy(self.frames[index]), self.targets[self.labels[index]], 0.0
+        return torch.tensor(self.frames[index]), self.targets[self.labels[index]], 0.0
 
     def draw(self, random: np.random.Generator, place: float) -> Item:
         index = int(place * len(self))
@@ -44,4 +50,4 @@ class Frames:
             matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, 100 * turn, 1 + zoom)
             matrix[:, 2] += np.multiply(shift, side)
             frame = cv2.warpAffine(frame, matrix, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        return torch.from_numpy(frame), self.targets[self.labels[index]], 0.0
+        return torch.tensor(frame), self.targets[self.labels[index]], 0.0

@@ -14,6 +14,7 @@ from torch.nn.functional import softplus
 from mien.datasets.manifest import MANIFEST_FILE, write_manifest
 from mien.datasets.samples import Samples
 from mien.errors import UsageError
+from mien.inference.parallel import Progress, untracked
 from mien.metrics.frechet import frechet_distance
 from mien.nets.gan import SIDE, Gan
 from mien.nets.layers import timm_model
@@ -37,8 +38,8 @@ class GanTask:
     def build(self, *, pretrained: bool) -> Gan:
         return Gan(self.recipe.net, len(self.classes))
 
-    def pool(self, samples: Samples) -> Frames:
-        return Frames(samples, self.classes, SIDE, filters=None, jitter=0)
+    def pool(self, samples: Samples, room: Path | None = None, track: Progress = untracked) -> Frames:
+        return Frames(samples, self.classes, SIDE, room, filters=None, jitter=0)
 
     def measure(self, net: Any, batch: Any) -> dict[str, Tensor]:
         """Both players' cross-entropies in one loss, each of which reaches only its own player's weights."""

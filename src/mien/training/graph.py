@@ -13,10 +13,13 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from mien.errors import ModelError
+from mien.imaging.lightfield.stacks import PLANES
 from mien.inference.runtime import Graph, simplify
 from mien.nets.dbmda.net import DetectorNet
 from mien.nets.dbmda.scan import RECURRENCE_NODE
+from mien.nets.lightfield import FieldNet
 from mien.nets.reader import ReaderNet
+from mien.nets.view_fusion import FusionNet
 
 _STEP = """
 step (float[?, ?, ?] state, float[?, ?, ?] decay, float[?, ?, ?] drive) => (float[?, ?, ?] next, float[?, ?, ?] kept) {
@@ -39,25 +42,43 @@ class _Candidates(nn.Module):
 
 
 class _BothWays(nn.Module):
-    """The reader as it is served: the mean over a crop and its mirror image, which is right more often than either."""
+    """The reader as it is served: the mean over a crop and its mirror image, which is right more often than either.
+
+    Its features are for `mien adapt`.
+    """
 
     def __init__(self, net: ReaderNet) -> None:
         super().__init__()
         self.net = net
 
-    def forward(self, crops: Tensor) -> Tensor:
-        return self.net(torch.cat([crops, crops.flip(2)])).unflatten(0, (2, -1)).mean(dim=0)
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+        pictures = self.net.picture(crops)
+        features = self.net.features(torch.cat([pictures, pictures.flip(2)])).unflatten(0, (2, -1)).mean(dim=0)
+        return self.net.classifier(features), features
 
 
 def detector_graph(net: DetectorNet) -> bytes:
     sizes = {1: 32 * Dim("rows", min=1, max=4096), 2: 32 * Dim("columns", min=1, max=4096)}
     examples = [_noise(1, height, width, 3) for height, width in ((352, 544), (32, 32), (96, 288))]
-    return _export(_Candidates(net), examples, sizes, ["boxes", "scores", "landmarks", "logits"])
+    return _export(served(net), examples, sizes, ["boxes", "scores", "landmarks", "logits"])
 
 
 def reader_graph(net: nn.Module, side: int) -> bytes:
-    served = _BothWays(net) if isinstance(net, ReaderNet) else net
-    return _export(served, [_noise(3, side, side), _noise(1, side, side)], {0: Dim("faces")}, ["logits"])
+    sizes, shapes = {0: Dim("faces")}, [(3, side, side), (1, side, side)]
+    if isinstance(net, FusionNet):
+        sizes, shapes = sizes | {1: Dim("views")}, [(3, 17, side, side), (1, 9, side, side)]
+    elif isinstance(net, FieldNet):
+        shapes = [(faces, sum(PLANES[part] for part in net.shape.parts), side, side * 3 // 4, 3) for faces in (3, 1)]
+    outputs = ["logits", "features"] if isinstance(net, ReaderNet) else ["logits"]
+    return _export(served(net), [_noise(*shape) for shape in shapes], sizes, outputs)
+
+
+def served(net: nn.Module) -> nn.Module:
+    """What the graph of this network computes."""
+    wrapped = (
+        _Candidates(net) if isinstance(net, DetectorNet) else _BothWays(net) if isinstance(net, ReaderNet) else net
+    )
+    return wrapped.eval()
 
 
 def _noise(*shape: int) -> Tensor:
@@ -65,7 +86,6 @@ def _noise(*shape: int) -> Tensor:
 
 
 def _export(net: nn.Module, examples: list[Tensor], sizes: dict[int, Dim], outputs: list[str]) -> bytes:
-    net.eval()
     with _quiet():
         program = torch.onnx.export(
             net,
@@ -124,7 +144,7 @@ def _check_parity(net: nn.Module, graph: bytes, examples: list[Tensor]) -> None:
             expected if isinstance(expected, tuple) else [expected],
             strict=True,
         )
-        if not all(np.allclose(served, wanted.numpy(), rtol=1e-3, atol=1e-2) for served, wanted in pairs):
+        if not all(np.allclose(given, wanted.numpy(), rtol=1e-3, atol=1e-2) for given, wanted in pairs):
             raise ModelError(f"the exported graph disagrees with the network on input of shape {tuple(example.shape)}")
 
 

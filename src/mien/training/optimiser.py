@@ -1,12 +1,14 @@
 """The optimiser and its learning rate."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from mien.training.recipes import Schedule
+from mien.training.run import History
 
 
 class Optimiser(torch.optim.AdamW):
@@ -62,7 +64,7 @@ def build_optimiser(net: nn.Module, schedule: Schedule) -> Optimiser:
     # Muon is for hidden matrices: not for stems, depthwise kernels or output layers, which all have a thin side.
     hidden = {id(layer.weight) for layer in layers if schedule.optimiser == "muon" and min(layer.weight.shape[:2]) > 15}
     groups: dict[tuple[bool, bool], list[Tensor]] = {}
-    for parameter in net.parameters():
+    for parameter in (each for each in net.parameters() if each.requires_grad):
         groups.setdefault((id(parameter) in hidden, id(parameter) in decayed), []).append(parameter)
     decay_key = "l2" if schedule.optimiser == "adam-l2" else "weight_decay"
     return Optimiser(
@@ -75,7 +77,21 @@ def build_optimiser(net: nn.Module, schedule: Schedule) -> Optimiser:
     )
 
 
-def learning_rate(schedule: Schedule, step: int, steps: int) -> float:
+def merits_of(schedule: Schedule, history: History) -> list[float]:
+    """How good each epoch was on validation data; higher is better."""
+    return [value if schedule.best == "accuracy" else -value for value in history.get(f"val_{schedule.best}", [])]
+
+
+def epochs_since_best(merits: Sequence[float]) -> int:
+    return len(merits) - 1 - merits.index(max(merits)) if merits else 0
+
+
+def learning_rate(schedule: Schedule, step: int, steps: int, history: History | None = None) -> float:
+    if schedule.decay == "plateau":
+        merits = merits_of(schedule, history or {})
+        flat = (epochs_since_best(merits[: end + 1]) for end in range(len(merits)))
+        halvings = sum(bool(epochs) and epochs % schedule.plateau == 0 for epochs in flat)
+        return max(schedule.rate / 2**halvings, schedule.final_rate)
     done = step / steps
     left = (1 + math.cos(math.pi * done)) / 2 if schedule.decay == "cosine" else min(1, (1 - done) / 0.7)
     warm = min(1, (step + 1) / (min(schedule.warmup_steps, steps // 10) + 1))

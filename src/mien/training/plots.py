@@ -1,17 +1,23 @@
-"""The figures of runs and studies."""
+"""The figures of runs, studies and explanations."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from mien.files import replacing
+from mien.imaging.resample import resize
+from mien.outputs.annotation import annotate
+from mien.training.run import History
 
-History = Mapping[str, Sequence[float]]  # a run's metrics by column
+if TYPE_CHECKING:
+    from mien.training.explain import Explanation
 
 _plain_text = rc_context(
     {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
@@ -72,6 +78,41 @@ def roc_curves(path: Path, panels: Mapping[str, Mapping[str, tuple[np.ndarray, n
             axes.plot(false, true, label=f"{name} {area:.3f}")
         axes.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
         axes.legend(title="AUC", loc="lower right", fontsize=8)
+    _save(figure, path)
+
+
+@_plain_text
+def explanation(path: Path, found: "Explanation") -> None:
+    """The photo, a heat map for each network, and any attention over views."""
+    figure, (row,) = _grid(1, 1 + len(found.heats) + bool(found.attention))
+    face, (height, width) = found.faces[found.face], found.picture.shape[:2]
+    share = face.probabilities[0, face.classes.index(found.name)]
+    figure.suptitle(
+        f"Face {found.face} is read as {face.captions()[0]}. Bright is evidence for {found.name} ({share:.0%})."
+    )
+    zoom = min(1, 800 / max(height, width))
+    small = resize(found.picture, max(1, round(width * zoom)), max(1, round(height * zoom)))
+    row[0].imshow(annotate(small, replace(face, boxes=face.boxes * zoom)))
+    row[0].set_title("input")
+    for axes, (title, picture, heat, box) in zip(row[1:], found.heats, strict=False):
+        axes.imshow(picture if picture.ndim == 2 else picture.mean(axis=2), cmap="gray", interpolation="bicubic")
+        axes.imshow(heat, cmap="inferno", vmin=0, vmax=1, alpha=0.5, interpolation="bicubic")
+        axes.set_title(title if heat.any() else f"{title}: no evidence")
+        if box is not None:
+            axes.add_patch(Rectangle(box[:2] - 0.5, *(box[2:] - box[:2]), fill=False, color="white", linewidth=0.8))
+    for axes in row[: 1 + len(found.heats)]:
+        axes.set_axis_off()
+    if found.attention:
+        (across, down), shares = np.transpose(list(found.attention)), np.array(list(found.attention.values()))
+        row[-1].scatter(across, down, 430, shares, "s", cmap="Blues", vmin=0, edgecolors="grey", linewidths=0.5)
+        for x, y, part in zip(across, down, shares, strict=True):
+            colour = "white" if part > 0.6 * shares.max() else "black"
+            row[-1].text(x, y, f"{part:.0%}", ha="center", va="center", fontsize=7, color=colour)
+        row[-1].set(title="attention over views", xlabel="columns from the centre", ylabel="rows", aspect=1)
+        row[-1].margins(0.12)
+        row[-1].invert_yaxis()
+        for axis in (row[-1].xaxis, row[-1].yaxis):
+            axis.set_major_locator(MaxNLocator(6, integer=True))
     _save(figure, path)
 
 

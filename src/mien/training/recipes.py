@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from mien.errors import UsageError
+from mien.errors import ModelError, UsageError
 from mien.imaging.face import FER_MARGIN
+from mien.imaging.lightfield.stacks import Part
 from mien.imaging.thermal import Filters
+from mien.inference.card import Card, Training
 from mien.media.frame import Modality
-from mien.nets.dbmda.shape import Count, DetectorShape
+from mien.nets.dbmda.shape import NODES, Count, DetectorShape
 from mien.nets.gan import GanShape
+from mien.nets.lightfield import FieldShape
 from mien.nets.reader import ReaderShape
 from mien.nets.thermal import ThermalShape
 
@@ -26,11 +29,16 @@ class Schedule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     modality: Modality = "visible"
     epochs: Count
     epoch_samples: Count | None = None  # by default, as many as the data has
+    fewest_samples: Annotated[int, msgspec.Meta(ge=0)] = 0  # in an epoch, however small the data
+    val_share: Annotated[float, msgspec.Meta(gt=0, lt=0.5)] = 0.1  # held out of data that names no validation part
+    val_samples: Count | None = None  # the most that each epoch validates on
     batch: Annotated[int, msgspec.Meta(ge=2)]
     optimiser: Literal["adam", "adam-l2", "muon"] = "muon"  # adam-l2 adds its decay to the gradient, as torch's Adam
     rate: Positive
     final_rate: Weight = 1e-5
-    decay: Literal["cosine", "linear"] = "linear"  # linear holds the rate for the first 30% of the steps
+    decay: Literal["cosine", "linear", "plateau"] = "linear"  # linear holds the rate for the first 30% of the steps
+    plateau: Count = 5  # epochs without a gain, after which that decay halves the rate
+    best: Literal["loss", "accuracy"] = "loss"  # what makes an epoch better
     warmup_steps: Annotated[int, msgspec.Meta(ge=0)] = 60
     momentum: Share = 0.9
     weight_decay: Weight = 0.05
@@ -43,7 +51,7 @@ class Schedule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
 class DetectorRecipe(Schedule, frozen=True, kw_only=True, tag="detector"):
     net: DetectorShape = DetectorShape()
-    backbone_weights: str | None = None  # a YOLOX-s checkpoint, for CSPDarknet
+    backbone_weights: str | None = None  # a YOLOX-s checkpoint for CSPDarknet, or a model for a MobileNet
     view: Literal["faces", "photos"] = "photos"  # mosaics of faces at chosen sizes, or whole photos
     side: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 320
     banded: bool = False  # each level serves its own face sizes; see detection_loss.py
@@ -53,6 +61,11 @@ class DetectorRecipe(Schedule, frozen=True, kw_only=True, tag="detector"):
     size_penalty: Weight = 1.1
     class_weight: Weight = 1.0  # with 0, it learns no expressions
     landmark_weight: Weight = 2.0
+    adjacency_weight: Weight = 0  # of the regulariser on AGCA's A2
+
+    def __post_init__(self) -> None:
+        if self.best == "accuracy":
+            raise ValueError("a detector's best epoch goes by its loss")
 
 
 class ReaderRecipe(Schedule, frozen=True, kw_only=True, tag="reader"):
@@ -64,6 +77,29 @@ class ReaderRecipe(Schedule, frozen=True, kw_only=True, tag="reader"):
     visible_share: Share = 0.5  # beside thermal data, of the draws: FER+ faces that are made to look thermal
     filters: Filters | None = None
     sure_accuracy: Share = 0.95  # that validation answers must reach above the threshold of doubt
+
+
+class FusionRecipe(ReaderRecipe, frozen=True, kw_only=True, tag="fusion"):
+    """The reader behind attention over a light field's views. Voted faces are rendered as light fields."""
+
+    side: Annotated[int, msgspec.Meta(ge=32, multiple_of=2)] = 48
+    frozen: bool = True  # only the attention learns
+    pixel_weight: Weight = 1.0  # of the distance between a rendered face's fused views and the face itself
+
+
+class FieldRecipe(Schedule, frozen=True, kw_only=True, tag="field"):
+    """One of the light-field paper's models."""
+
+    net: FieldShape = FieldShape()
+    side: Annotated[int, msgspec.Meta(ge=32)] = 100  # a crop's height; its width is three quarters of that
+    margin: Positive = 1.3
+    jitter: Annotated[float, msgspec.Meta(ge=0, le=0.3)] = 0.15  # the most zoom and shear; a hundredth of the degrees
+    flat: bool = False  # pre-training, on plain photos
+    depth_model: str | None = None  # an ONNX file that gives those a depth map
+
+    def __post_init__(self) -> None:
+        if self.flat and set(self.net.parts) - {"focus", *(["depth"] if self.depth_model else [])}:
+            raise ValueError("plain photos have no views, and no depth without a depth_model")
 
 
 class FrameRecipe(Schedule, frozen=True, kw_only=True, tag="frames"):
@@ -82,7 +118,7 @@ class GanRecipe(Schedule, frozen=True, kw_only=True, tag="gan"):
     fid_samples: Annotated[int, msgspec.Meta(ge=2)] = 2000
 
 
-Recipe = DetectorRecipe | ReaderRecipe | FrameRecipe | GanRecipe
+Recipe = DetectorRecipe | ReaderRecipe | FusionRecipe | FieldRecipe | FrameRecipe | GanRecipe
 AnyRecipe = TypeVar("AnyRecipe", bound=Schedule)
 
 _PAPER = DetectorRecipe(
@@ -131,6 +167,28 @@ _GAN = GanRecipe(
     momentum=0.5,
     weight_decay=0,
 )
+_FIELD = FieldRecipe(
+    modality="lightfield",
+    epochs=1000,
+    batch=16,
+    optimiser="adam",
+    rate=1e-4,
+    final_rate=1e-6,
+    decay="plateau",
+    best="accuracy",
+    patience=10,
+    weight_decay=0,
+)
+FIELD_MODELS: dict[str, tuple[Part, ...]] = {
+    "m1": ("focus",),
+    "m2": ("depth",),
+    "m3": ("views",),
+    "m4": ("views", "depth"),
+    "m5": ("views", "focus"),
+    "m6": ("focus", "depth"),
+    "m7": ("views", "focus", "depth"),
+}
+FINETUNE = "finetune"
 RECIPES: dict[str, Recipe] = {
     "db-mda-n": _SHIPPED,
     "db-mda-n-mined": replace(_SHIPPED, mine=True, landmark_weight=3, epochs=34, rate=1.5e-3, seed=1),
@@ -147,6 +205,18 @@ RECIPES: dict[str, Recipe] = {
     ),
     "db-mda-s": _PAPER,
     "yolox-s": replace(_PAPER, net=DetectorShape(fused=())),
+    "db-mda-small": replace(
+        _PAPER,
+        net=replace(_NARROW, widths=(32, 32, 32, 32), head_width=32, fused=NODES),
+        backbone_weights="default",
+        side=128,
+        epochs=2,
+        batch=32,
+        optimiser="muon",
+        momentum=0.9,
+        rate=4e-3,
+        landmark_weight=0,
+    ),
     "reader": ReaderRecipe(epochs=40, epoch_samples=25600, batch=128, rate=2e-3),
     "thermal-reader": ReaderRecipe(
         modality="thermal",
@@ -159,6 +229,22 @@ RECIPES: dict[str, Recipe] = {
         sure_accuracy=0.8,
         filters="detail",
         visible_share=0.15,
+    ),
+    "lightfield-fusion": FusionRecipe(
+        modality="lightfield",
+        epochs=4,
+        epoch_samples=2048,
+        val_samples=200,
+        batch=8,
+        optimiser="adam",
+        rate=1e-2,
+        weight_decay=0,
+        balance=0,
+    ),
+    **{f"lightfield-{name}": replace(_FIELD, net=FieldShape(parts=parts)) for name, parts in FIELD_MODELS.items()},
+    "lightfield-pretrain": replace(_FIELD, net=FieldShape(parts=("focus",)), flat=True),
+    "lightfield-small": replace(
+        _FIELD, net=FieldShape(backbone="mobilenetv3_small_100.lamb_in1k", width=128), side=64, rate=1e-3, epochs=30
     ),
     "thermal-paper": _THERMAL_PAPER,
     "thermal-small": FrameRecipe(
@@ -187,21 +273,57 @@ RECIPES: dict[str, Recipe] = {
 
 
 def stage_of(recipe: Recipe) -> str:
-    return "reader" if isinstance(recipe, FrameRecipe) else str(recipe.__struct_config__.tag)
+    return "detector" if isinstance(recipe, DetectorRecipe) else "gan" if isinstance(recipe, GanRecipe) else "reader"
+
+
+def data_modality(recipe: Recipe) -> Modality:
+    return "visible" if isinstance(recipe, FieldRecipe) and recipe.flat else recipe.modality
+
+
+def stored_recipe(training: Training) -> Recipe:
+    try:
+        return msgspec.convert(training.recipe, Recipe)
+    except msgspec.ValidationError as error:
+        raise ModelError(f"the card's recipe cannot be built: {error}") from error
+
+
+def finetune_recipe(card: Card) -> Recipe:
+    """The network and inputs of a model's reader, on a short and gentle schedule."""
+    if not card.reader:
+        raise ModelError(f"the model {card.name} has no reader to fine-tune")
+    base = stored_recipe(card.reader.training)
+    gentle = Schedule(epochs=8, fewest_samples=1536, val_share=0.2, batch=48, rate=2e-4, modality=base.modality)
+    recipe = replace(base, **asdict(gentle))
+    if isinstance(recipe, FusionRecipe):
+        recipe = replace(recipe, frozen=False, epochs=4)
+    return replace(recipe, balance=0.5) if isinstance(recipe, ReaderRecipe) else recipe
 
 
 def needs_boxes(recipe: Recipe) -> bool:
-    return isinstance(recipe, DetectorRecipe | ReaderRecipe)
+    return isinstance(recipe, DetectorRecipe | ReaderRecipe | FieldRecipe)
 
 
-def load_recipe(name: str, settings: Sequence[str] = ()) -> Recipe:
-    """A recipe by name, or a TOML file that names its `base`, changed by KEY=VALUE settings."""
-    changes = {} if name in RECIPES else _read_file(name)
-    base = changes.pop("base", name)
-    if not isinstance(base, str) or base not in RECIPES:
-        raise UsageError(f'{name} must start with base = "NAME", one of {", ".join(RECIPES)}')
+NAMES = (FINETUNE, *RECIPES)
+
+
+def base_of(name: str) -> str:
+    base = name if name in NAMES else _read_file(name).get("base")
+    if base not in NAMES:
+        raise UsageError(f'{name} must start with base = "NAME", one of {", ".join(NAMES)}')
+    return str(base)
+
+
+def load_recipe(name: str, settings: Sequence[str] = (), tuned: Card | None = None) -> Recipe:
+    """A recipe by name, or a TOML file that names its `base`, changed by KEY=VALUE settings.
+
+    `tuned` is the card of the model that `finetune` starts from.
+    """
+    base, changes = base_of(name), {} if name in NAMES else _read_file(name)
+    changes.pop("base", None)
+    if base == FINETUNE and not tuned:
+        raise UsageError("finetune is a recipe for mien train only")
     try:
-        return changed(RECIPES[base], settings, changes)
+        return changed(finetune_recipe(tuned) if tuned and base == FINETUNE else RECIPES[base], settings, changes)
     except msgspec.ValidationError as error:
         raise UsageError(f"recipe {name}: {error}") from error
 
@@ -215,7 +337,7 @@ def changed(recipe: AnyRecipe, settings: Sequence[str], changes: dict[str, Any] 
 
 def _read_file(name: str) -> dict[str, Any]:
     if not Path(name).is_file():
-        raise UsageError(f"no recipe {name!r}; give a TOML file or one of {', '.join(RECIPES)}")
+        raise UsageError(f"no recipe {name!r}; give a TOML file or one of {', '.join(NAMES)}")
     try:
         return tomllib.loads(Path(name).read_text(encoding="utf-8-sig"))
     except ValueError as error:

@@ -1,17 +1,22 @@
 """The folder of a training run."""
 
 import csv
+import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
+from tensorboardX import SummaryWriter
 
 from mien.errors import ModelError, UsageError
 from mien.files import replacing
 from mien.training.recipes import Recipe
 
 FORMAT = 1
+
+History = Mapping[str, Sequence[float]]  # each metric for each epoch
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -21,9 +26,11 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     recipe: Recipe
     classes: tuple[str, ...]
     data: tuple[str, ...]  # absolute paths
+    crops: bool = False
     fingerprint: str
     samples: int
     init: str | None  # the model that it started from
+    version: str = ""  # of the mien that trained it last
 
 
 @dataclass(frozen=True)
@@ -52,19 +59,32 @@ class Run:
         return self.folder / "metrics.csv"
 
     def history(self) -> dict[str, list[float]]:
-        """Each metric for each epoch so far."""
         if not self.metrics_file.exists():
             return {}
         with self.metrics_file.open(newline="") as lines:
             return {name: list(map(float, values)) for name, *values in zip(*csv.reader(lines), strict=True)}
 
-    def epochs_since_best(self) -> int:
-        losses = self.history().get("val_loss", [0])
-        return len(losses) - 1 - losses.index(min(losses))
+    def record(self, history: History) -> None:
+        """Write the metrics so far, and add the last epoch's to the TensorBoard log."""
+        epochs = len(history["epoch"])
+        whole = {name: values for name, values in history.items() if len(values) == epochs}
+        with replacing(self.metrics_file, sole_writer=True) as draft, draft.open("w", newline="") as file:
+            csv.writer(file).writerows(
+                [whole, *([f"{value:.10g}" for value in row] for row in zip(*whole.values(), strict=True))]
+            )
+        with SummaryWriter(str(self.folder / "tensorboard"), filename_suffix=f".{epochs}") as board:
+            for name in history.keys() - {"epoch"}:
+                board.add_scalar(name.replace("_", "/", 1), history[name][-1], int(history["epoch"][-1]))
+            if epochs == 1:
+                board.add_text("run", textwrap.indent(self.plan_file.read_text(encoding="utf-8"), "    "))
 
     @property
     def model_file(self) -> Path:
         return self.folder / "model.mien"
+
+    @property
+    def report_file(self) -> Path:
+        return self.folder / "report.html"
 
     def plan(self) -> Plan:
         try:
@@ -79,12 +99,15 @@ class Run:
         """Record the plan. A run that has a checkpoint may change only its length and where its data lies."""
         if self.checkpoint.exists():
             earlier = self.plan()
-            moved = replace(earlier, data=plan.data, recipe=replace(earlier.recipe, epochs=plan.recipe.epochs))
+            recipe = replace(earlier.recipe, epochs=plan.recipe.epochs)
+            moved = replace(earlier, data=plan.data, recipe=recipe, version=plan.version)
             if changed := [name for name in plan.__struct_fields__ if getattr(moved, name) != getattr(plan, name)]:
                 raise UsageError(
                     f"{self.folder} holds a run that differs in {', '.join(changed)}; choose another --out"
                 )
         elif self.model_file.exists():
             raise UsageError(f"{self.model_file} exists, with no checkpoint to resume; choose another --out")
+        elif self.plan_file.exists():  # of a run that ended before its first checkpoint
+            self.best_checkpoint.unlink(missing_ok=True)
         with replacing(self.plan_file) as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(plan)))

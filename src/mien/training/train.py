@@ -1,22 +1,36 @@
 """Training one stage, from the data to the last checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
-import filelock
 import torch
 from msgspec.structs import replace
 
+from mien.datasets.samples import Samples
 from mien.datasets.sources import fingerprint, read_training_data
-from mien.errors import ModelError, UsageError
-from mien.evaluation import Tracker, untracked
-from mien.inference.model import load_model, shipped_names
-from mien.training.loop import fit
-from mien.training.mining import find_boxes, mine
-from mien.training.recipes import DetectorRecipe, Recipe, needs_boxes, stage_of
+from mien.errors import InputError, ModelError, UsageError
+from mien.evaluation.labelling import find_boxes
+from mien.inference.model import Model, load_model, shipped_names
+from mien.inference.parallel import Progress, untracked
+from mien.training.loop import check_hardware, fit
+from mien.training.mining import mine
+from mien.training.processes import Hardware
+from mien.training.recipes import DetectorRecipe, Recipe, data_modality, needs_boxes, stage_of
 from mien.training.run import Plan, Run
 from mien.training.tasks import task_of
-from mien.training.weights import unpack_into
+from mien.training.weights import pack, trained_weights, unpack_into
+
+
+class Start(NamedTuple):
+    """The weights that a run starts from."""
+
+    name: str
+    weights: bytes
+    classes: tuple[str, ...]
+    terms: str
+    model: Model | None
 
 
 def train(
@@ -25,44 +39,69 @@ def train(
     run: Run,
     *,
     init: str | None = None,
-    device: str = "cpu",
-    workers: int = 0,
-    track: Tracker = untracked,
-) -> None:
-    """Start the run, or go on from its checkpoint."""
-    start = load_model(init) if init else None
-    if start:
-        if (stage := start.card.stages.get(stage_of(recipe))) is None:
-            raise ModelError(f"the model {start.card.name} has no {stage_of(recipe)} to start from")
-        recipe = replace(recipe, terms=f"{recipe.terms} Started from {start.card.name}: {stage.training.terms}")
-    train_samples, val_samples = read_training_data(data, recipe.modality)
+    crops: bool = False,
+    hardware: Hardware = Hardware(),  # noqa: B008 (it cannot change)
+    track: Progress = untracked,
+    say: Callable[[str], object] = lambda note: None,
+) -> bool:
+    """Start the run, or go on from its checkpoint. Returns whether this process leads, and should export."""
+    check_hardware(hardware)
+    if start := _start(init, stage_of(recipe)) if init else None:
+        recipe = replace(recipe, terms=f"{recipe.terms} Started from {start.name}: {start.terms}")
+    parts = read_training_data(data, data_modality(recipe), recipe.val_share, crops=crops)
     finds_only = isinstance(recipe, DetectorRecipe) and not recipe.class_weight
-    classes, data_fingerprint = () if finds_only else train_samples.classes(), fingerprint(train_samples)
-    if needs_boxes(recipe) and any(photo.expression for photo in train_samples.photos):
-        teacher = start or load_model("thermal" if recipe.modality == "thermal" else "default")
-        for samples in (train_samples, val_samples):
-            samples.photos = find_boxes(samples.photos, teacher, track)
+    classes, data_fingerprint = () if finds_only else parts[0].classes(), fingerprint(parts[0])
+    if unseen := [name for name in parts[1].classes() if classes and name not in classes and not parts[1].faces]:
+        raise InputError(f"the class {unseen[0]} occurs in the validation data only; is it a misspelling?")
+    if needs_boxes(recipe):
+        _add_boxes(recipe, parts, start and start.model, track, say)
     if isinstance(recipe, DetectorRecipe) and recipe.mine:
-        if not start:
+        if not (start and start.model):
             raise UsageError("this recipe learns from a model's mistakes; name that model with --init")
-        train_samples.photos = mine(train_samples.photos, start, track)
+        parts[0].photos = mine(parts[0].photos, start.model, track)
     task = task_of(recipe, classes)
-    train_pool, val_pool = task.pool(train_samples), task.pool(val_samples)
+    run.folder.mkdir(parents=True, exist_ok=True)
+    train_pool, val_pool = (task.pool(samples, run.folder, track) for samples in parts)
     plan = Plan(
         recipe=recipe,
         classes=classes,
         data=tuple(str(path.absolute()) for path in data),
+        crops=crops,
         fingerprint=data_fingerprint,
         samples=len(train_pool),
         init=init if not init or init in shipped_names() else str(Path(init).absolute()),
+        version=version("mien"),
     )
     torch.manual_seed(recipe.seed)
     net = task.build(pretrained=recipe.pretrained and not start and not run.checkpoint.exists())
-    if start and stage:
-        unpack_into(net, start.weights[stage_of(recipe)], stored_classes=stage.training.classes, classes=classes)
-    run.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(run.folder / ".lock", blocking=False):
-            fit(task, net, train_pool, val_pool, run, plan, device, workers)
-    except filelock.Timeout as error:
-        raise UsageError(f"another mien is training in {run.folder}") from error
+    if start:
+        unpack_into(net, start.weights, stored_classes=start.classes, classes=classes)
+    return fit(task, net, train_pool, val_pool, run, plan, hardware)
+
+
+def _start(init: str, stage_name: str) -> Start:
+    if init not in shipped_names() and Path(init).is_dir():
+        plan = (earlier := Run(Path(init))).plan()
+        return Start(
+            Path(init).resolve().name, pack(trained_weights(earlier.result)), plan.classes, plan.recipe.terms, None
+        )
+    model = load_model(init)
+    if (stage := model.card.stages.get(stage_name)) is None:
+        raise ModelError(f"the model {model.card.name} has no {stage_name} to start from")
+    return Start(model.card.name, model.weights[stage_name], stage.training.classes, stage.training.terms, model)
+
+
+def _add_boxes(
+    recipe: Recipe, parts: Sequence[Samples], start: Model | None, track: Progress, say: Callable[[str], object]
+) -> None:
+    is_detector = isinstance(recipe, DetectorRecipe)
+    teacher = (
+        start if start and start.card.detector else load_model("thermal" if recipe.modality == "thermal" else "default")
+    )
+    for samples in parts:
+        photos, samples.photos = samples.photos, find_boxes(samples.photos, teacher, track, reframe=not is_detector)
+        if faceless := {photo.path for photo in photos} - {photo.path for photo in samples.photos}:
+            note = f"No face was found in {len(faceless):,} of {len(photos):,} pictures, such as {min(faceless)}"
+            if len(faceless) > len(photos) / 2:
+                raise InputError(f"{note}; if each picture is one face already, pass --crops")
+            say(f"{note}; they are left out.")

@@ -31,18 +31,18 @@ def pack(weights: dict[str, Tensor]) -> bytes:
 
 
 def unpack_into(
-    net: nn.Module, packed: bytes, *, stored_classes: Sequence[str] = (), classes: Sequence[str] = ()
+    net: nn.Module, packed: bytes, *, stored_classes: Sequence[str] = (), classes: Sequence[str] = (), within: str = ""
 ) -> None:
     """Where classes differ, a reader keeps what it knows of those in common; other class layers stay as in `net`."""
     try:
-        weights = safetensors.torch.load(packed)
+        stored = safetensors.torch.load(packed)
+        weights = {name.removeprefix(within): value for name, value in stored.items() if name.startswith(within)}
+        weights = net.adopt(weights) if hasattr(net, "adopt") else weights  # type: ignore[operator]
         for name, fresh in net.state_dict().items():
             if stored_classes != classes and "class" in name:
-                if name.startswith("classifier"):
-                    for row, label in enumerate(classes):
-                        fresh[row] = (
-                            weights[name][stored_classes.index(label)] if label in stored_classes else fresh[row]
-                        )
+                if "classifier" in name and weights[name].shape == (len(stored_classes), *fresh.shape[1:]):
+                    for label in set(classes) & set(stored_classes):
+                        fresh[classes.index(label)] = weights[name][stored_classes.index(label)]
                 weights[name] = fresh
         net.load_state_dict(weights)
     except (RuntimeError, KeyError, safetensors.SafetensorError) as error:

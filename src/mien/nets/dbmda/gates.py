@@ -49,6 +49,10 @@ class GraphChannelAttention(nn.Module):
         self.self_scale, self.output_scale = nn.Parameter(torch.ones(())), nn.Parameter(torch.ones(()))
         self.adjacency = nn.Parameter(torch.full((vertices, vertices), 1e-6))  # the paper's A2
 
+    def penalty(self) -> Tensor:
+        """The regulariser that the paper proposes: on the size of A2's elements, and ten times more on its diagonal."""
+        return self.adjacency.square().sum() + 9 * self.adjacency.diagonal().square().sum()
+
     def forward(self, pooled: Tensor) -> Tensor:
         vertices = self.enter(pooled)
         spread = vertices * (self.self_scale * vertices).softmax(dim=1) + vertices @ self.adjacency

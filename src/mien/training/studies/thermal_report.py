@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mien.files import replacing
 from mien.metrics.classification import confusion, precision_recall_f1, roc
 from mien.metrics.intervals import share, with_interval
 from mien.outputs.rows import Row
-from mien.outputs.tables import writer_for
 from mien.training import plots
-from mien.training.thermal_study import Cost, Outcome, ThermalStudy, folder_name
+from mien.training.studies.study import COST_COLUMNS, folder_name, table
+from mien.training.studies.thermal import Outcome, ThermalStudy
 
 DATE_ONLY = "date only"
 
@@ -29,16 +28,13 @@ def write_report(study: ThermalStudy, outcomes: Sequence[Outcome]) -> list[Row]:
         "## Accuracy\n",
         "In percent, with 95% bootstrap intervals over the groups that the protocol keeps together. Under `random`, "
         "the same sitting is on both sides, so it measures memory, not expression. `date only` sees no pixel.\n",
-        _table(["", *(outcome.protocol for outcome in outcomes)], _overview(scores)),
+        table(["", *(outcome.protocol for outcome in outcomes)], _overview(scores)),
         "## Cost\n",
-        _table(["", "parameters, M", "MFLOPs", "ms on one thread"], (_cost_cells(*each) for each in costs.items())),
+        table(["", *COST_COLUMNS], ([step, *cost.cells()] for step, cost in costs.items())),
     ]
     for outcome in outcomes:
         lines += _section(study, outcome)
-    with replacing(study.folder / "report.md") as draft:
-        draft.write_text("\n".join(lines), encoding="utf-8")
-    with replacing(table := study.folder / "scores.csv") as draft:
-        writer_for(table)(draft, {name: type(value) for name, value in scores[0].items()}, scores)
+    study.write(lines, scores)
     return scores
 
 
@@ -72,10 +68,6 @@ def _overview(scores: Sequence[Row]) -> Iterable[list[str]]:
     for step in dict.fromkeys(row["step"] for row in scores):
         own = [row for row in scores if row["step"] == step]
         yield [step, *(f"{row['accuracy']} ({row['low']} to {row['high']}), F1 {row['f1']}" for row in own)]
-
-
-def _cost_cells(step: str, cost: Cost) -> list[str]:
-    return [step, f"{cost.parameters / 1e6:.2f}", f"{cost.flops / 1e6:.0f}", f"{cost.milliseconds:.1f}"]
 
 
 def _section(study: ThermalStudy, outcome: Outcome) -> list[str]:
@@ -115,14 +107,7 @@ def _section(study: ThermalStudy, outcome: Outcome) -> list[str]:
         f"## {outcome.protocol}\n",
         f"{', '.join(f'{len(photos):,} {split}' for split, photos in outcome.parts.items())} frames. FID is "
         f"{gan_history['fid'][-1]}, on the features of `{study.gan.fid_net}` at {study.gan.fid_side} px.\n",
-        _table(["precision / recall / F1", *counts], by_class),
-        *([_table(["setting tried", "validation accuracy"], searched)] if searched else []),
+        table(["precision / recall / F1", *counts], by_class),
+        *([table(["setting tried", "validation accuracy"], searched)] if searched else []),
         *(f"![{title}]({Path(name, file).as_posix()})\n" for title, file in pictures.items()),
     ]
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    def plain(cell: str) -> str:
-        return "".join(f"\\{letter}" if letter in "\\|<>[]*`" else letter for letter in cell)
-
-    return "".join(f"| {' | '.join(map(plain, row))} |\n" for row in (header, ["---"] * len(header), *rows))

@@ -1,32 +1,26 @@
 """The thermal paper's ablation, under its own protocol and under stricter ones."""
 
-import statistics
-import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import torch
 from msgspec.structs import replace
-from torch.utils.flop_counter import FlopCounterMode
 
-from mien.datasets.manifest import read_manifest
+from mien.datasets.layouts import read_dataset
 from mien.datasets.samples import LabelledPhoto
-from mien.datasets.sources import manifest_file, read_split
 from mien.datasets.splits import Parts, split_by_protocol, write_split
 from mien.errors import InputError
-from mien.inference.runtime import Graph
+from mien.nets.thermal import ThermalNet
 from mien.training.gan import generate
 from mien.training.graph import reader_graph
+from mien.training.optimiser import epochs_since_best, merits_of
 from mien.training.recipes import FrameRecipe, GanRecipe, changed
 from mien.training.run import Run
-from mien.training.tasks import ReaderTask
-from mien.training.train import train
-from mien.training.weights import trained_weights
+from mien.training.studies.study import Cost, Study, cost_of, folder_name
 
 PROTOCOLS = ("random", "recording", "day=2024-03-03")
 # The paper's Table 6, in its order.
@@ -55,12 +49,6 @@ STEPS = (
 )
 
 
-class Cost(NamedTuple):
-    parameters: int
-    flops: int
-    milliseconds: float  # for a frame, on one thread of ONNX Runtime
-
-
 class Outcome(NamedTuple):
     """Of one protocol, on its N test frames."""
 
@@ -74,29 +62,24 @@ class Outcome(NamedTuple):
     searched: list[tuple[str, float]]  # each setting that was tried, with its validation accuracy
 
 
-@dataclass(frozen=True)
-class ThermalStudy:
-    """Each cell is an ordinary run in `folder`, so the same call resumes."""
-
-    folder: Path
+@dataclass(frozen=True, kw_only=True)
+class ThermalStudy(Study):
     recipe: FrameRecipe
     gan: GanRecipe
     search: bool = False
-    device: str = "cpu"
-    workers: int = 0
-    announce: Callable[[str], object] = lambda title: None
 
     def run(self, data: Path, protocols: Sequence[str]) -> list[Outcome]:
-        if not (file := manifest_file(data)):
-            raise InputError(f"{data} is no manifest, nor a folder with labels.csv")
-        photos = read_manifest(file)
+        photos = read_dataset(data, "thermal").photos
+        if not (photos and all(photo.expression for photo in photos)):
+            raise InputError(f"the study needs frames with one expression each and no boxes, unlike {data}")
         splits = {protocol: split_by_protocol(photos, protocol) for protocol in protocols}  # a bad one fails at once
         return [self._protocol(protocol, parts) for protocol, parts in splits.items()]
 
     def costs(self, classes: Sequence[str]) -> dict[str, Cost]:
-        by_cbam = {
-            cbam: cost_of(changed(self.recipe, [f"net.cbam={str(cbam).lower()}"]), classes) for cbam in (False, True)
-        }
+        side, by_cbam = self.recipe.side, {}
+        for cbam in (False, True):
+            net = ThermalNet(replace(self.recipe.net, cbam=cbam), len(classes))
+            by_cbam[cbam] = cost_of(net, reader_graph(net, side), (side, side))
         return {step.name: by_cbam[step.cbam] for step in STEPS}
 
     def _protocol(self, protocol: str, parts: Parts) -> Outcome:
@@ -106,14 +89,14 @@ class ThermalStudy:
         if unseen := {photo.expression for photo in parts["test"]} - {photo.expression for photo in parts["train"]}:
             raise InputError(f"the protocol {protocol} leaves no {unseen.pop()} frame to train on")
         write_split(real := folder / "split.csv", parts)
-        gan = self._train(self.gan, [real], folder / "gan")  # on the training part alone
+        gan = self.train(self.gan, [real], folder / "gan")  # on the training part alone
         made = generate(gan, folder / "generated", None, overwrite=True)
         recipe, searched = self._search([real, made], folder / "search") if self.search else (self.recipe, [])
         runs = {}
         for step in STEPS:
             own = replace(recipe, filters="paper" if step.filters else None, net=replace(recipe.net, cbam=step.cbam))
-            runs[step.name] = self._train(own, [real, made] if step.gan else [real], folder / folder_name(step.name))
-        probabilities = {name: answers_of(run, real, self.device) for name, run in runs.items()}
+            runs[step.name] = self.train(own, [real, made] if step.gan else [real], folder / folder_name(step.name))
+        probabilities = {name: self.answers(run, real) for name, run in runs.items()}
         by_date = date_only(parts["train"], parts["test"]) if "day" in parts["test"][0].tags else None
         return Outcome(protocol, parts, gan.plan().classes, probabilities, runs, by_date, gan, searched)
 
@@ -124,23 +107,15 @@ class ThermalStudy:
         def accuracy(setting: str) -> float:
             recipe = changed(best, [setting])
             if (key := msgspec.json.encode(recipe)) not in runs:
-                runs[key] = self._train(recipe, data, folder / folder_name(setting))
-            run = runs[key]
-            tried.append((setting, run.history()["val_accuracy"][-1 - run.epochs_since_best() * bool(recipe.patience)]))
+                runs[key] = self.train(recipe, data, folder / folder_name(setting))
+            history = runs[key].history()
+            kept = epochs_since_best(merits_of(recipe, history)) if recipe.patience else 0
+            tried.append((setting, history["val_accuracy"][-1 - kept]))
             return tried[-1][1]
 
         for key, values in SEARCH.items():
             best = changed(best, [max((f"{key}={value}" for value in values), key=accuracy)])
         return best, tried
-
-    def _train(self, recipe: FrameRecipe | GanRecipe, data: list[Path], folder: Path) -> Run:
-        self.announce(folder.relative_to(self.folder).as_posix())
-        train(recipe, data, run := Run(folder), device=self.device, workers=self.workers)
-        return run
-
-
-def folder_name(title: str) -> str:
-    return "".join(letter if letter.isalnum() or letter == "." else "-" for letter in title).strip("-.").lower()
 
 
 def date_only(train_photos: Sequence[LabelledPhoto], test_photos: Sequence[LabelledPhoto]) -> list[str]:
@@ -152,28 +127,3 @@ def date_only(train_photos: Sequence[LabelledPhoto], test_photos: Sequence[Label
 
     answers = {day: commonest(day) for day in {photo.tags["day"] for photo in test_photos}}
     return [answers[photo.tags["day"]] for photo in test_photos]
-
-
-@torch.no_grad()
-def answers_of(run: Run, manifest: Path, device: str = "cpu") -> np.ndarray:
-    """A run's probabilities on the test part."""
-    plan = run.plan()
-    assert isinstance(plan.recipe, FrameRecipe)
-    task = ReaderTask(plan.recipe, plan.classes)
-    net, pool = task.build(pretrained=False).eval(), task.pool(read_split(manifest, "test", plan.recipe.modality))
-    net.load_state_dict(trained_weights(run.result))
-    frames = torch.stack([pool[index][0] for index in range(len(pool))])
-    return torch.cat([net.to(device)(batch.to(device)).softmax(dim=1).cpu() for batch in frames.split(32)]).numpy()
-
-
-def cost_of(recipe: FrameRecipe, classes: Sequence[str]) -> Cost:
-    net = ReaderTask(recipe, classes).build(pretrained=False).eval()
-    frame = torch.randint(256, (1, recipe.side, recipe.side), dtype=torch.uint8)
-    with FlopCounterMode(display=False) as counter:
-        net(frame)
-    graph, times = Graph(reader_graph(net, recipe.side), 1, "cpu"), []
-    for _ in range(21):
-        start = time.perf_counter()
-        graph(frame.numpy())
-        times.append(1000 * (time.perf_counter() - start))
-    return Cost(sum(weight.numel() for weight in net.parameters()), counter.get_total_flops(), statistics.median(times))

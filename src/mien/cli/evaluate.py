@@ -1,0 +1,184 @@
+"""mien evaluate, mien adapt, mien data check"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mien.cli.messages import counted, say, track
+from mien.cli.models import as_json, print_scores
+from mien.cli.options import (
+    PATH,
+    check_model_name,
+    crops_option,
+    data_option,
+    device_option,
+    json_option,
+    modality_option,
+    overwrite_option,
+    refuse_to_replace,
+    report_option,
+)
+from mien.errors import UsageError
+from mien.files import replacing
+from mien.outputs.terminal import print_table, printable
+
+if TYPE_CHECKING:
+    from mien.datasets.layouts import Dataset
+    from mien.inference.model import Model
+
+_FAULTS_SHOWN = 20
+
+
+@click.command()
+@click.argument("model")
+@data_option
+@click.option(
+    "--split",
+    type=click.Choice(["train", "val", "test"]),
+    help="By default the data's test part, or else all that the model did not train on.",
+)
+@click.option("--by", multiple=True, metavar="COLUMN", help="Also score by this column of the manifest. May repeat.")
+@click.option("--out", type=PATH, metavar="FILE.json", help="All the findings.")
+@report_option
+@modality_option
+@crops_option
+@device_option
+@json_option
+@overwrite_option
+def evaluate(
+    model: str,
+    data: Path,
+    split: str | None,
+    by: Sequence[str],
+    out: Path | None,
+    report: Path | None,
+    modality: str,
+    crops: bool,
+    device: str,
+    prints_json: bool,
+    overwrite: bool,
+) -> None:
+    """Score a model on labelled data.
+
+    Example: mien evaluate default --data expw/test.json --out scores.json --report scores.html
+    """
+    from mien.datasets.sources import data_name
+    from mien.evaluation import findings, scoring, unseen
+    from mien.evaluation.report import write_report
+
+    if out and out.suffix.lower() != ".json":
+        raise UsageError(f"--out takes a .json file, unlike {out}; a page goes with --report")
+    for path in filter(None, (out, report)):
+        refuse_to_replace(path, overwrite, data)
+    loaded, dataset = _model_and_data(model, data, modality, crops)
+    samples, split, note = unseen.part_to_score(loaded.card, dataset, split)
+    evaluation = scoring.evaluate(loaded, samples, data_name(data), split, device=device, track=track)
+    found = findings.findings(evaluation, by)
+    if note:
+        say(note)
+    if evaluation.left_out:
+        say(f"The model lacks these classes, so their faces are left out: {', '.join(evaluation.left_out)}.")
+    if out:
+        with replacing(out) as draft:
+            draft.write_text(as_json(found), encoding="utf-8")
+    if report:
+        write_report(report, evaluation, found, note)
+    if prints_json:
+        print(as_json(found))
+    else:
+        print_scores(found["scores"])
+
+
+@click.command()
+@click.argument("model")
+@data_option
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="The new .mien file.")
+@modality_option
+@crops_option
+@overwrite_option
+def adapt(model: str, data: Path, out: Path, modality: str, crops: bool, overwrite: bool) -> None:
+    """Fit a model to a few labelled faces of any classes, in seconds and without torch.
+
+    Example: mien adapt default --data five-people/ --out ours.mien
+    """
+    from mien.datasets.sources import data_name
+    from mien.evaluation import adapt as adapting
+    from mien.evaluation.unseen import without_test
+
+    check_model_name(out, overwrite)
+    loaded, dataset = _model_and_data(model, data, modality, crops)
+    samples = without_test(dataset)
+    adapted = adapting.adapt(loaded, samples, data_name(data), out.stem, track)
+    adapted.save(out)
+    if adapted.card.scores:
+        print_scores(adapted.card.scores)
+    if adapted.card.calibration.photos.min_confidence == 1:
+        say("Every answer will be marked uncertain: trust takes 20 cross-validated faces, 95% of them right.")
+    assert adapted.card.reader and adapted.card.reader.head
+    faces = counted(adapted.card.reader.head.samples, "face")
+    say(f"Wrote {out}: {adapted.label}, from {faces} in {counted(len(samples), 'picture')}.")
+
+
+@click.group()
+def data() -> None:
+    """Tools for labelled data."""
+
+
+@data.command()
+@click.argument("path", type=PATH)
+@click.option("--report", type=PATH, metavar="FILE.html", help="A page with a contact sheet, and every fault.")
+@modality_option
+@overwrite_option
+def check(path: Path, report: Path | None, modality: str, overwrite: bool) -> None:
+    """Count a data set's faces, and name what would spoil training. Exits with 1 if anything does.
+
+    Example: mien data check my-faces/ --report check.html
+    """
+    from mien.datasets.sources import data_name
+    from mien.evaluation import check as checking
+
+    if report:
+        refuse_to_replace(report, overwrite, path)
+    checked = checking.check(read_data(path, modality, crops=False), track)
+    held_out = "; mien holds out the validation part" if checked.is_split_by_mien else ""
+    print(f"{counted(len(checked.entries), 'picture')}, read as {checked.layout}{held_out}.\n")
+    rows = [[label, *(f"{counts[label]:,}" for counts in checked.counts.values())] for label in checked.labels]
+    rows += [["(subjects)", *(f"{checked.groups[split]:,}" for split in checked.counts)]] * bool(checked.groups)
+    print_table([["faces", *checked.counts], *rows])
+    print()
+    for kind, faults in checked.faults.items():
+        print(f"{kind}: {len(faults) or 'none'}")
+        for fault in faults[:_FAULTS_SHOWN]:
+            print(f"  {printable(fault.text)}")
+        if len(faults) > _FAULTS_SHOWN:
+            print("  and more, which --report lists")
+    if report:
+        checking.write_sheet(report, checked, data_name(path))
+    say(f"Wrote {report}." if report else "For a contact sheet, add --report check.html.")
+    sys.exit(any(checked.faults.values()))
+
+
+def read_data(path: Path, modality: str, *, crops: bool) -> "Dataset":
+    """With `auto`, as the data says of itself."""
+    from mien.datasets.layouts import read_dataset
+    from mien.media.photo import lift_pillows_limit
+
+    lift_pillows_limit()
+    if modality == "auto" and (modality := (dataset := read_dataset(path, crops=crops)).modality) == "visible":
+        return dataset
+    return read_dataset(path, modality, crops=crops)  # type: ignore[arg-type]
+
+
+def _model_and_data(name: str, data: Path, modality: str, crops: bool) -> tuple["Model", "Dataset"]:
+    from mien.inference.model import load_model, model_name
+
+    if name == "default":
+        dataset = read_data(data, modality, crops=crops)
+        return load_model(model_name(name, dataset.modality if modality == "auto" else modality)), dataset
+    model = load_model(name)
+    if modality not in ("auto", model.card.modality):
+        raise UsageError(f"the model {model.card.name} reads {model.card.modality} input, not {modality}")
+    return model, read_data(data, model.card.modality, crops=crops)

@@ -1,0 +1,41 @@
+"""A folder for each class, as SFEW and CK+48 are too."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from mien.datasets.pictures import is_visible
+from mien.datasets.samples import LabelledPhoto, class_name
+from mien.errors import InputError
+from mien.media.frame import Modality
+from mien.media.listing import list_sources
+from mien.media.photo import size_of
+
+LARGEST_CROP = 128  # square pictures up to this side are taken to be faces already
+# The first group must stay on one side of a split: CK+'s subject, and SFEW's film.
+_GROUPED_NAMES = re.compile(r"(S\d{3})_\d{3}_\d{8}|(.+)_\d{9}_\d{8}")
+
+
+def read_class_folders(root: Path, modality: Modality) -> list[LabelledPhoto] | None:
+    """A folder within a class's is a subject's."""
+    found = []
+    for folder in sorted(each for each in root.iterdir() if each.is_dir() and is_visible(each.name)):
+        # A folder of views says that it is a light field, also where the modality does not.
+        sources = list_sources([str(folder)], "auto" if modality == "visible" else modality).sources
+        found += [(folder.name, source) for source in sources if source.kind == "photo"]
+    are_crops = modality != "lightfield" and _are_crops([Path(source.path) for _, source in found])
+    photos = []
+    for label, source in found:
+        named = _GROUPED_NAMES.fullmatch(source.name.stem)
+        subject = named[1] or named[2] if named else source.name.parts[0] if source.name.parts[1:] else None
+        tags = {"subject": subject} if subject else {}
+        photos.append(LabelledPhoto(Path(source.path), expression=class_name(label), tags=tags, is_crop=are_crops))
+    return photos or None
+
+
+def _are_crops(files: list[Path]) -> bool:
+    sizes = []
+    for file in files[:: 1 + len(files) // 50]:
+        with suppress(InputError):
+            sizes.append(size_of(file))
+    return bool(sizes) and all(width == height <= LARGEST_CROP for width, height in sizes)

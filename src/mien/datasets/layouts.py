@@ -1,0 +1,108 @@
+"""Recognising a data set by what its path holds."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mien.datasets import published
+from mien.datasets.coco import read_coco
+from mien.datasets.ferplus import PIXELS_FILE, PIXELS_FILES, VOTES_FILE, read_ferplus
+from mien.datasets.folders import read_class_folders
+from mien.datasets.manifest import MANIFEST_FILE, SPLITS, read_manifest
+from mien.datasets.samples import LabelledPhoto, Samples, Split, VotedFace
+from mien.datasets.splits import VAL_SHARE, split_by_groups
+from mien.datasets.voc import read_voc
+from mien.datasets.yolo import read_yolo
+from mien.errors import InputError
+from mien.media.frame import Modality
+from mien.media.listing import modality_of
+
+_FOLDER_READERS = {
+    "YOLO": read_yolo,
+    "Pascal VOC": read_voc,
+    "RAF-DB": published.read_raf_db,
+    "ExpW": published.read_expw,
+    "WIDER FACE": published.read_wider,
+    "AffectNet": published.read_affectnet,
+}
+_LABEL_FOLDERS = ("EmoLabel", "label", "wider_face_split")
+_KNOWN = "class folders, a CSV manifest, COCO, YOLO, Pascal VOC, FER2013, FER+, RAF-DB, AffectNet, ExpW or WIDER FACE"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    layout: str
+    photos: list[LabelledPhoto] = field(default_factory=list)  # with the tag `split`, where the data names one
+    faces: dict[Split, list[VotedFace]] = field(default_factory=dict)
+    beside: list[LabelledPhoto] = field(default_factory=list)  # of the val.json that validates a train.json
+
+    @property
+    def named_splits(self) -> set[str]:
+        return {*self.faces, *(photo.tags["split"] for photo in self.photos if "split" in photo.tags)}
+
+    @property
+    def modality(self) -> Modality:
+        """As its first picture says."""
+        if self.photos and (first := self.photos[0]).modality == "visible":
+            is_field = first.path.is_dir() or first.path.suffix.lower() == ".mat" or first.tags.get("grid")
+            return "lightfield" if is_field else modality_of(first.path)
+        return self.photos[0].modality if self.photos else "visible"
+
+    def parts(self, val_share: float = VAL_SHARE) -> dict[Split, Samples]:
+        photos = split_by_groups([*self.photos, *_as_split(self.beside, "val")], val_share)
+        return {split: Samples(photos[split], self.faces.get(split, [])) for split in photos}
+
+
+def read_dataset(path: Path, modality: Modality = "visible", *, crops: bool = False) -> Dataset:
+    """With `crops`, each picture without a box is one face already."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if not (data := _read_folder(path, modality) if path.is_dir() else _read_file(path, modality)):
+        raise InputError(f"{path} is not laid out as {_KNOWN}")
+    if modality == "visible" and not crops:
+        return data
+
+    def seen(photos: list[LabelledPhoto]) -> list[LabelledPhoto]:
+        return [
+            replace(each, modality=modality, is_crop=each.is_crop or (crops and not each.labels)) for each in photos
+        ]
+
+    return replace(data, photos=seen(data.photos), beside=seen(data.beside))
+
+
+def _read_file(file: Path, modality: Modality) -> Dataset | None:
+    suffix = file.suffix.lower()
+    if file.name in (*PIXELS_FILES, VOTES_FILE):
+        pixels = file.with_name(PIXELS_FILE) if file.name == VOTES_FILE else file
+        return Dataset("FER+" if file.with_name(VOTES_FILE).is_file() else "FER2013", faces=read_ferplus(pixels))
+    if file.name in (published.RAF_LABELS, published.EXPW_LABELS) or file.name.startswith("wider_face_"):
+        return _read_folder(file.parent.parent if file.parent.name in _LABEL_FOLDERS else file.parent, modality)
+    if suffix == ".json":
+        is_validated = file.name == "train.json" and file.with_name("val.json").is_file()
+        return Dataset("COCO", read_coco(file), beside=read_coco(file.with_name("val.json")) if is_validated else [])
+    if suffix in (".yaml", ".yml"):
+        return Dataset("YOLO", photos) if (photos := read_yolo(file.parent, file)) else None
+    return Dataset("manifest", read_manifest(file)) if suffix in (".csv", ".tsv", ".txt") else None
+
+
+def _read_folder(root: Path, modality: Modality) -> Dataset | None:
+    for name in (*PIXELS_FILES, MANIFEST_FILE, "manifest.csv", "_annotations.coco.json", "annotations.json"):
+        if (root / name).is_file():
+            return _read_file(root / name, modality)
+    for layout, read in _FOLDER_READERS.items():
+        if photos := read(root):
+            return Dataset(layout, photos)
+    entries = sorted(root.iterdir())
+    files = [each for each in entries if each.suffix == ".json" and each.stem.lower() in SPLITS]
+    if parts := files or [each for each in entries if each.is_dir() and each.name.lower() in SPLITS]:
+        read_part = _read_file if files else _read_folder
+        found = [(data, SPLITS[each.stem.lower()]) for each in parts if (data := read_part(each, modality))]
+        photos = [photo for data, split in found for photo in _as_split(data.photos, split)]
+        return Dataset(found[0][0].layout, photos) if photos else None
+    photos = read_class_folders(root, modality)
+    if photos and len({photo.label for photo in photos}) < 2:
+        raise InputError(f"{root} has pictures in one folder only; give the folder that holds a folder for each class")
+    return Dataset("class folders", photos) if photos else None
+
+
+def _as_split(photos: list[LabelledPhoto], split: str) -> list[LabelledPhoto]:
+    return [replace(photo, tags={**photo.tags, "split": split}) for photo in photos]

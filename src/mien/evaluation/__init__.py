@@ -1,0 +1,1 @@
+"""Models meet labelled data, without torch: scores, reports, checks and few-shot adaptation."""

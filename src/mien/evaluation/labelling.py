@@ -1,0 +1,105 @@
+"""Model-labelled boxes, and the labelled faces of a data set as a pipeline sees them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.datasets.samples import UNLABELLED, LabelledPhoto, VotedFace
+from mien.imaging.boxes import sizes
+from mien.imaging.face import FER_MARGIN, whole_box
+from mien.imaging.lightfield.field import Scene, picture_of
+from mien.imaging.lightfield.render import portrait_field
+from mien.inference.detector import Detections
+from mien.inference.model import Model
+from mien.inference.parallel import Progress, map_all
+from mien.inference.pipeline import Pipeline
+from mien.media.photo import read_photo
+from mien.metrics.detection import UNMATCHED, match_by_centre
+
+DOUBTFUL_SCORE = 0.12
+
+Sample = LabelledPhoto | VotedFace
+
+
+class Look(NamedTuple):
+    """The labelled faces of one sample, for `pipeline.observe` or `pipeline.cut`."""
+
+    pipeline: Pipeline
+    scene: Scene
+    found: Detections
+    labels: list[str]
+
+
+def find_boxes(
+    photos: Sequence[LabelledPhoto], teacher: Model, track: Progress, *, reframe: bool = False
+) -> list[LabelledPhoto]:
+    """Boxes for photos that have only an expression, which goes to the largest face, or only some of their boxes.
+
+    A doubtful box is neither face nor background. A photo without boxes is left out if its largest is doubtful.
+    With `reframe`, the teacher's box replaces one that has no landmarks, so a reader learns what it will be served.
+    """
+    pipeline, sure_score = Pipeline(teacher, min_score=DOUBTFUL_SCORE), Pipeline(teacher).score_threshold
+
+    def needs_review(photo: LabelledPhoto) -> bool:
+        is_bare = reframe and photo.label != UNLABELLED and np.isnan(photo.landmarks).all()
+        return not photo.is_crop and bool(photo.expression or photo.is_partial or is_bare)
+
+    def review(photo: LabelledPhoto) -> LabelledPhoto | None:
+        if not needs_review(photo):
+            return photo
+        found = pipeline.find(photo.read())
+        found = found.select(np.argsort(-sizes(found.boxes) * found.scores))
+        sure, photo = found.scores > sure_score, replace(photo, is_negative=bool(found.negative.any()))
+        if not photo.expression:
+            return _completed(photo, found.select(sure), reframe)
+        if not sure[:1].any():
+            return None
+        boxes, labels = found.boxes[sure], (photo.expression, *[UNLABELLED] * (sure.sum() - 1))
+        return replace(photo, boxes=boxes, labels=labels, landmarks=found.landmarks[sure], crowds=found.boxes[~sure])
+
+    if not any(map(needs_review, photos)):
+        return list(photos)
+    return list(filter(None, map_all(review, photos, "Boxes", track)))
+
+
+def _completed(photo: LabelledPhoto, found: Detections, reframe: bool) -> LabelledPhoto:
+    matches, boxes, landmarks = match_by_centre(found.boxes, photo.boxes), photo.boxes.copy(), photo.landmarks.copy()
+    known, others = matches != UNMATCHED, (matches == UNMATCHED) & photo.is_partial
+    landmarks[matches[known]] = found.landmarks[known]
+    if reframe:
+        boxes[matches[known]] = found.boxes[known]
+    return replace(
+        photo,
+        boxes=np.concatenate([boxes, found.boxes[others]]),
+        labels=(*photo.labels, *[UNLABELLED] * others.sum()),
+        landmarks=np.concatenate([landmarks, found.landmarks[others]]),
+    )
+
+
+def is_crop(sample: Sample, model: Model) -> bool:
+    return isinstance(sample, VotedFace) or sample.is_crop or not (model.card.detector or sample.labels)
+
+
+def scene_of(sample: Sample, model: Model) -> Scene:
+    """For a light-field model, a voted face is rendered."""
+    if isinstance(sample, LabelledPhoto):
+        return sample.scene()
+    crop = read_photo(sample.pixels)
+    if model.card.modality != "lightfield":
+        return crop
+    inset = len(crop) * (1 - 1 / FER_MARGIN) / 2
+    return portrait_field(crop, whole_box(crop) + np.array([inset, inset, -inset, -inset]), int(crop.sum()))
+
+
+def look_at(pipeline: Pipeline, sample: Sample) -> Look:
+    """A photo needs its boxes first."""
+    scene = scene_of(sample, pipeline.model)
+    if isinstance(sample, VotedFace) or is_crop(sample, pipeline.model):
+        pipeline = replace(pipeline, crops=True)
+        return Look(pipeline, scene, pipeline.find(picture_of(scene)), [sample.label])
+    count, labelled = len(sample.boxes), np.array(sample.labels, str) != UNLABELLED
+    found = Detections(sample.boxes, np.ones(count), sample.landmarks, np.zeros((count, 1)), np.zeros(count, bool))
+    labels = [label for label in sample.labels if label != UNLABELLED]
+    return Look(replace(pipeline, crops=False), scene, found.select(labelled), labels)

@@ -1,0 +1,1 @@
+"""Array work on light fields: disparity, focus, crops and rendering."""

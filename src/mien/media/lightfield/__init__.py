@@ -1,0 +1,1 @@
+"""Light fields, in the forms in which people hold them."""

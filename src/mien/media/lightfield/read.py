@@ -1,0 +1,103 @@
+"""One light field, however it is held, to a LightField."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mien.errors import InputError
+from mien.imaging.lightfield.field import LightField
+from mien.imaging.lightfield.survey import true_order
+from mien.media.lightfield.folder import has_parameters, read_folder
+from mien.media.lightfield.limits import MAX_PIXELS, Grid, parse_grid
+from mien.media.lightfield.maps import as_disparity, read_map
+from mien.media.lightfield.packed import load_mat, views_of_array, views_of_picture
+from mien.media.photo import NUMPY_MAGIC, Photo, load_array, opened, read_photo, reading
+
+DARK = 0.5  # of the centre view's brightness
+
+
+def read_light_field(
+    source: Photo | LightField,
+    grid: str | int | Grid | None = None,
+    *,
+    depth: Photo | None = None,
+    all_in_focus: Photo | None = None,
+) -> LightField:
+    """From a folder of views, a 4D or 5D array or its file, or a mosaic or lenslet image with its `grid`.
+
+    A `depth` map or an `all_in_focus` image takes the place of the one that mien would make.
+    """
+    shape = None if grid is None else parse_grid(grid)
+    if isinstance(source, LightField):
+        field = source
+    else:
+        with reading(source):
+            is_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
+            views, span = read_folder(Path(source), shape) if is_folder else (_unpack(source, shape), None)  # type: ignore[arg-type]
+            field = LightField(views, _even_out(views), span)
+            field = field if is_folder and has_parameters(source) else _in_true_order(field)  # type: ignore[arg-type]
+    if depth is not None:
+        field = replace(field, given_disparity=as_disparity(_fitted(read_map(depth), field, "depth map"), field))
+    if all_in_focus is not None:
+        field = replace(field, given_all_in_focus=_fitted(read_photo(all_in_focus), field, "all-in-focus image"))
+    return field
+
+
+def _unpack(source: Photo, grid: Grid | None) -> np.ndarray:
+    if isinstance(source, np.ndarray) and source.ndim > 3:
+        return views_of_array(source)
+    if not isinstance(source, np.ndarray | Image.Image):
+        with opened(source) as file:
+            start = file.read(len(NUMPY_MAGIC))
+            if start == NUMPY_MAGIC:
+                return _unpack(load_array(file, 4 * MAX_PIXELS), grid)
+            if start == b"MATLAB":
+                return views_of_array(load_mat(file))
+    image = read_photo(source)
+    if not grid:
+        raise InputError("one picture; if it is a mosaic of views or a lenslet image, give its --grid, such as 9x9")
+    return views_of_picture(image, grid)
+
+
+def _even_out(views: np.ndarray) -> np.ndarray:
+    """Brighten dimmed views to match the centre, and return which views are usable."""
+    step = 1 + min(views.shape[2:4]) // 96
+    samples = views[:, :, ::step, ::step].sum(axis=4, dtype=np.float32) + 1
+    centre = samples[len(views) // 2, views.shape[1] // 2]
+    lit = centre >= np.median(centre)
+    gains = (
+        np.median(samples[:, :, lit] / centre[lit], axis=2) if np.ptp(centre) else samples.mean((2, 3)) / centre[0, 0]
+    )
+    # Noise and parallax move a median of ratios a little, and the ratio of the means in other ways.
+    means = samples.mean(axis=(2, 3)) / centre.mean()
+    usable = (means > DARK) & (means < 1 / DARK)
+    if usable.sum() < 5 or not usable[len(views) // 2 - 1 :, views.shape[1] // 2 - 1 :][:3, :3].sum() > 4:
+        raise InputError("its views differ too much in brightness to be of one scene; check the layout and --grid")
+    for row, column in np.argwhere(
+        usable & (np.abs(gains - means) < np.abs(means - 1) / 2) & (np.abs(means - 1) > 0.01)
+    ):
+        views[row, column] = cv2.convertScaleAbs(views[row, column], alpha=1 / gains[row, column])
+    return usable
+
+
+def _in_true_order(field: LightField) -> LightField:
+    """Some cameras and decoders count rows upwards, or name the column first."""
+    views, usable = field.views, field.usable
+    transposed, reversed_rows = true_order(field.neighbours())
+    if transposed:
+        views, usable = views.swapaxes(0, 1), usable.T
+    if reversed_rows:
+        views, usable = views[::-1], usable[::-1]
+    return replace(field, views=views, usable=usable)
+
+
+def _fitted(image: np.ndarray, field: LightField, what: str) -> np.ndarray:
+    (height, width), (own_height, own_width) = field.centre.shape[:2], image.shape[:2]
+    if abs(own_width / own_height / (width / height) - 1) > 0.03:
+        raise InputError(f"the {what} is {own_width}x{own_height}, which is not the shape of views of {width}x{height}")
+    values = image.astype(np.float32 if image.ndim == 2 else np.uint8)
+    return cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA).astype(image.dtype)

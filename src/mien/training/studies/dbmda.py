@@ -1,0 +1,203 @@
+"""The DB-MDA paper's ablation, over several seeds."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from mien.datasets.layouts import read_dataset
+from mien.datasets.samples import Samples
+from mien.datasets.sources import data_name, fingerprint
+from mien.errors import InputError
+from mien.evaluation.labelling import find_boxes
+from mien.evaluation.scoring import evaluate
+from mien.files import replacing
+from mien.inference.card import Blend, Calibration, Card, DetectorCard
+from mien.inference.model import load_model
+from mien.inference.parallel import untracked
+from mien.metrics.classification import confusion
+from mien.nets.dbmda.net import DetectorNet
+from mien.outputs.rows import Row
+from mien.training.export import net_of, stage_card
+from mien.training.graph import detector_graph
+from mien.training.live import LiveModel
+from mien.training.recipes import DetectorRecipe
+from mien.training.run import Run
+from mien.training.studies.study import COST_COLUMNS, Cost, Study, cost_of, folder_name, table
+from mien.training.weights import pack, trained_weights
+
+# The paper's Table 3, by what is kept, and then the network without fusion blocks.
+ROWS: dict[str, dict[str, Any]] = {
+    "all": {},
+    "all but BA": {"batch_attention": False},
+    "all but AGCA": {"agca": False},
+    "VSS-SE, NA": {"batch_attention": False, "agca": False},
+    "VSS-SE": {"batch_attention": False, "agca": False, "neighbourhood": False},
+    "none": {"batch_attention": False, "agca": False, "neighbourhood": False, "vss_se": False},
+    "plain YOLOX": {"fused": ()},
+}
+# Each block's worth is the gap between two rows.
+BLOCKS = {
+    "batch attention": ("all", "all but BA"),
+    "AGCA": ("all", "all but AGCA"),
+    "neighbourhood attention": ("VSS-SE, NA", "VSS-SE"),
+    "VSS beside SE": ("VSS-SE", "none"),
+    "the whole block": ("all", "plain YOLOX"),
+}
+_STUDENT_T = (12.71, 4.3, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26)  # two-sided 95%, from one degree of freedom
+Kept = TypeVar("Kept")
+
+
+class Result(msgspec.Struct):
+    classes: tuple[str, ...]
+    scores: dict[str, float]
+    confusion: list[list[int]]  # the last column is `undetected`
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectorStudy(Study):
+    recipe: DetectorRecipe
+    seeds: int = 3
+    min_score: float = 0.5
+
+    def run(self, data: Path, test_data: Path | None = None) -> list[Row]:
+        test, split = self._test_part(data, test_data)
+        results: dict[str, list[Result]] = {row: [] for row in ROWS}
+        for seed in range(self.seeds):
+            for row, changes in ROWS.items():
+                recipe = replace(self.recipe, seed=self.recipe.seed + seed, net=replace(self.recipe.net, **changes))
+                results[row].append(self._cell(recipe, data, self.folder / folder_name(row) / f"seed-{seed}", test))
+        self.announce("costs")
+        costs = {row: self._cost(row, len(results[row][0].classes)) for row in ROWS}
+        scores = [
+            {"kept": row, "seed": seed, **result.scores} for row in ROWS for seed, result in enumerate(results[row])
+        ]
+        self.write(self._report(results, costs, f"{data_name(test_data or data)} ({split})", len(test)), scores)
+        return scores
+
+    def _test_part(self, data: Path, test_data: Path | None) -> tuple[Samples, str]:
+        if test_data:
+            dataset = read_dataset(test_data)
+            split = "test" if "test" in dataset.named_splits else "whole"
+            photos = dataset.parts()["test"].photos if split == "test" else dataset.photos
+        else:
+            parts = read_dataset(data).parts(self.recipe.val_share)
+            photos = parts[split := "test" if parts["test"].photos else "val"].photos  # type: ignore[index]
+        if not (test := Samples(photos)).classes() or any(photo.is_crop for photo in photos):
+            raise InputError(f"the study needs whole photos with expressions, unlike {test_data or data}")
+        # Photos with a label and no box get a model-labelled one.
+        found = find_boxes([photo for photo in photos if photo.expression], load_model("default"), untracked)
+        test.photos = [photo for photo in photos if not photo.expression]
+        test.photos += [dataclasses.replace(photo, expression=None) for photo in found]
+        return test, split
+
+    def _cell(self, recipe: DetectorRecipe, data: Path, folder: Path, test: Samples) -> Result:
+        def measure() -> Result:
+            run = self.train(recipe, [data], folder)
+            return self._scored(run, test)
+
+        return _kept(
+            folder / "result.json", [recipe, str(data.resolve()), fingerprint(test), self.min_score], Result, measure
+        )
+
+    def _scored(self, run: Run, test: Samples) -> Result:
+        stage = stage_card(plan := run.plan(), [])
+        assert isinstance(stage, DetectorCard)
+        card = Card(
+            name="cell",
+            classes=plan.classes,
+            detector=replace(stage, min_score=self.min_score),
+            calibration=Calibration(photos=Blend(detector=1)),
+        )
+        net = net_of(stage.training, pack(trained_weights(run.result)))
+        evaluation = evaluate(LiveModel(card, {}, {}, nets={"detector": net}), test, "", "")
+        values, cases = {score.metric: score.value for score in evaluation.scores()}, evaluation.cases
+        present = [plan.classes[index] for index in np.unique(cases.labels)]
+        scores = {"mAP": values["mAP"]}
+        for title in ("F1", "recall", "precision"):
+            scores[title] = round(float(np.mean([values.get(f"{title} of {name}", 0) for name in present])), 1)
+        scores |= {f"AP of {name}": values[f"AP of {name}"] for name in present}
+        counts = confusion(cases.labels, cases.answers, len(plan.classes) + 1)[:-1]
+        return Result(plan.classes, scores, counts.tolist())
+
+    def _cost(self, row: str, classes: int) -> Cost:
+        shape, side = replace(self.recipe.net, **ROWS[row]), self.recipe.side
+        net, file = DetectorNet(shape, classes), self.folder / folder_name(row) / "untrained.onnx"
+        # The graph is kept, since it takes long to make. Times are taken anew, so that they are of one machine.
+        graph = _kept(
+            file.with_suffix(".msgpack"), [shape, classes], bytes, lambda: detector_graph(net), msgspec.msgpack
+        )
+        return cost_of(net, graph, (side, side, 3))
+
+    def _report(self, results: dict[str, list[Result]], costs: dict[str, Cost], data: str, photos: int) -> list[str]:
+        def values(row: str, metric: str) -> np.ndarray:
+            return np.array([result.scores[metric] for result in results[row]])
+
+        def spread(row: str, metric: str) -> str:
+            each = values(row, metric)
+            return f"{each.mean():.1f}" + (f" ± {each.std(ddof=1):.1f}" if self.seeds > 1 else "")
+
+        def worth(block: str, full: str, without: str) -> list[str]:
+            mean, reach = mean_and_reach(values(full, "mAP") - values(without, "mAP"))
+            verdict = "nothing measurable" if abs(mean) <= reach else "a gain" if mean > 0 else "a loss"
+            time = costs[full].milliseconds - costs[without].milliseconds
+            return [block, f"{mean:+.1f} ({mean - reach:+.1f} to {mean + reach:+.1f})", verdict, f"{time:+.2f}"]
+
+        recipe, first = self.recipe, results["all"][0]
+        metrics, by_class = list(first.scores)[:4], list(first.scores)[4:]
+        counts = {row: np.mean([result.confusion for result in results[row]], axis=0) for row in ROWS}
+        return [
+            "# DB-MDA study\n",
+            f"`{recipe.net.backbone}` at {recipe.side} px for {recipe.epochs} epochs, tested on {photos:,} photos of "
+            f"`{data}`. In percent: the mean and standard deviation of {self.seeds} seeds. AP is all-point at IoU 0.5; "
+            f"F1, recall and precision are means over the classes, of boxes that score above {self.min_score}.\n",
+            "## Ablation\n",
+            table(
+                ["kept", *metrics, *COST_COLUMNS],
+                ([row, *(spread(row, each) for each in metrics), *costs[row].cells()] for row in ROWS),
+            ),
+            "## What each block gives\n",
+            "The gap in mAP between runs of one seed, with its 95% interval by Student's t.\n",
+            table(["block", "mAP", "", "ms"], (worth(block, *rows) for block, rows in BLOCKS.items())),
+            "## By class\n",
+            table(["kept", *by_class], ([row, *(spread(row, each) for each in by_class)] for row in ROWS)),
+            "## Mistakes\n",
+            "Faces, as the mean over the seeds. The second table is of the whole network, with a row for each label.\n",
+            table(
+                ["kept", "wrong", "undetected"],
+                (
+                    [row, f"{each[:, :-1].sum() - each.trace():.0f}", f"{each[:, -1].sum():.0f}"]
+                    for row, each in counts.items()
+                ),
+            ),
+            table(
+                ["", *first.classes, "undetected"],
+                (
+                    [name, *(f"{count:.0f}" for count in row)]
+                    for name, row in zip(first.classes, counts["all"], strict=True)
+                ),
+            ),
+        ]
+
+
+def mean_and_reach(gaps: Sequence[float] | np.ndarray) -> tuple[float, float]:
+    """The mean, and half of its 95% interval."""
+    if len(gaps) < 2:
+        return float(gaps[0]), np.inf
+    return float(np.mean(gaps)), _STUDENT_T[min(len(gaps) - 2, 8)] * float(np.std(gaps, ddof=1)) / len(gaps) ** 0.5
+
+
+def _kept(file: Path, key: object, kind: type[Kept], make: Callable[[], Kept], form: Any = msgspec.json) -> Kept:
+    """What `make` gave for this key, if `file` holds it."""
+    text = msgspec.json.encode(key).decode()
+    if file.exists() and (stored := form.decode(file.read_bytes(), type=tuple[str, kind]))[0] == text:  # type: ignore[valid-type]
+        return stored[1]
+    value = make()
+    with replacing(file) as draft:
+        draft.write_bytes(form.encode((text, value)))
+    return value
