@@ -16,7 +16,7 @@ demo: $(VENV)/demo.installed
 	@echo "See demo/faces.csv and the pictures in demo/annotated."
 
 test: $(VENV)/dev.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -7,13 +8,16 @@ from hypothesis import settings
 from matplotlib import cbook
 from PIL import Image
 from skimage import data
-from support import SHARED
+from support import ASTRONAUT_FACE, SHARED
 
 import mien
 from benchmarks.clips import Actor, Scene, head_of, render, walk, write_video
+from mien.imaging.lightfield.render import lift_face, render_field
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +48,14 @@ def talk(tmp_path_factory, heads):
     return write_video(tmp_path_factory.mktemp("clips") / "talk.mp4", images, muxing={"movflags": "faststart"})
 
 
+@pytest.fixture(scope="session")
+def portrait_views(astronaut):
+    """A light field of the astronaut, and her head's surface."""
+    photo = np.ascontiguousarray(astronaut[20:240, 120:330])
+    surfaces = lift_face(photo, ASTRONAUT_FACE - [120, 20, 120, 20], np.random.default_rng(1))
+    return render_field(surfaces, (5, 5)).views, surfaces[-1]
+
+
 @pytest.fixture
 def photos(tmp_path, astronaut, hopper):
     """A folder with one face, two faces, and none."""
@@ -60,6 +72,6 @@ def real_data(tmp_path_factory):
     if not (SHARED / "data" / "unpack").exists():
         pytest.skip("needs the research data sets in ../shared/data")
     folder = tmp_path_factory.mktemp("data")
-    names = ["fer2013", "expw", "wider", "london", "no-people", "video", "thermal"]
+    names = ["fer2013", "expw", "wider", "london", "no-people", "video", "thermal", "lightfield"]
     subprocess.run([sys.executable, SHARED / "data" / "unpack", folder, *names], check=True)
     return folder

@@ -2,15 +2,20 @@
 
 import csv
 import io
+import itertools
 import json
+import os
 import struct
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
 
+from mien.cli.app import run
 from mien.faces import Faces
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -24,6 +29,48 @@ def run_mien(*arguments, cwd=None):
     result = subprocess.run([*MIEN, *map(str, arguments)], capture_output=True, encoding="utf-8", cwd=cwd)
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def call_mien(*arguments):
+    """In this process, which has imported torch already."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        redirect_stdout(out),
+        redirect_stderr(err),
+        mock.patch("sys.argv", ["mien", *map(str, arguments)]),
+        mock.patch.dict(os.environ, MIEN_DEBUG="1"),
+        mock.patch.object(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS),
+    ):
+        status = run()
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
+
+
+def succeed(*arguments):
+    result = call_mien(*arguments)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+    return path
+
+
+def write_views(folder, views, name="view_{row:02}_{column:02}.png"):
+    for row, column in np.ndindex(views.shape[:2]):
+        save(folder / name.format(row=row, column=column, number=row * views.shape[1] + column), views[row, column])
+    return folder
+
+
+def write_patches(folder, people=10, each=2):
+    """Class folders of 48-pixel crops, with a bright patch that lies `high` or `low`, and a folder for each person."""
+    random = np.random.default_rng(0)
+    for person, take, (name, top) in itertools.product(range(people), range(each), (("high", 6), ("low", 28))):
+        pixels = random.integers(90, size=(48, 48), dtype=np.uint8)
+        pixels[top + take :][:12, 12:36] += 150
+        save(folder / name / f"person {person}" / f"{take}.png", pixels)
+    return folder
 
 
 def read_rows(table):

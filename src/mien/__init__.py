@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mien.inference.analyzer import Analyzer, analyze
     from mien.media.frame import Frame
     from mien.media.lightfield.read import read_light_field
+    from mien.outputs.convert import to_pandas, to_supervision
 
 __all__ = [
     "Analyzer",
@@ -23,6 +24,8 @@ __all__ = [
     "UsageError",
     "analyze",
     "read_light_field",
+    "to_pandas",
+    "to_supervision",
 ]
 
 # Imported on first use, so that the command can load a model while it imports the rest.
@@ -33,6 +36,8 @@ _HOMES = {
     "Frame": "media.frame",
     "LightField": "imaging.lightfield.field",
     "read_light_field": "media.lightfield.read",
+    "to_pandas": "outputs.convert",
+    "to_supervision": "outputs.convert",
 }
 
 

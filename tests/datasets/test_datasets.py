@@ -8,7 +8,7 @@ from mien import InputError
 from mien.datasets.coco import read_coco
 from mien.datasets.ferplus import read_ferplus
 from mien.datasets.samples import class_name
-from mien.datasets.sources import fingerprint, read_split, read_training_data
+from mien.datasets.sources import fingerprint, read_training_data
 
 ROWS = [
     ("Training", 0, [3, 7, 0, 0, 0, 0, 0, 0, 0, 0]),
@@ -37,7 +37,7 @@ def edit(path, change):
 def test_ferplus_reads_the_same_as_people_save_it(tmp_path, change):
     for path in write_ferplus(tmp_path, ROWS).iterdir():
         edit(path, change)
-    faces = read_ferplus(tmp_path)
+    faces = read_ferplus(tmp_path / "fer2013.csv")
     assert {split: [face.label for face in part] for split, part in faces.items()} == {
         "train": ["happy"],
         "val": ["angry"],
@@ -60,7 +60,7 @@ def test_ferplus_reads_the_same_as_people_save_it(tmp_path, change):
 def test_a_bad_ferplus_row_is_named(tmp_path, old, new, cause):
     edit(write_ferplus(tmp_path, ROWS) / "fer2013new.csv", lambda text: text.replace(old, new))
     with pytest.raises(InputError, match=cause):
-        read_ferplus(tmp_path)
+        read_ferplus(tmp_path / "fer2013.csv")
 
 
 def test_coco_gives_corners_labels_landmarks_and_crowds(tmp_path):
@@ -103,7 +103,7 @@ def test_a_tenth_is_held_out_wherever_the_data_lies(tmp_path):
     here, there = write_coco(tmp_path / "here"), write_coco(tmp_path / "there")
     train, val = read_training_data([here])
     assert (len(train.photos), len({photo.path for photo in train.photos + val.photos})) == (18, 20)
-    assert fingerprint(val) == fingerprint(read_split(there, "val")) != fingerprint(train)
+    assert fingerprint(val) == fingerprint(read_training_data([there])[1]) != fingerprint(train)
 
 
 def test_a_photo_cannot_both_train_and_validate(tmp_path):

@@ -8,7 +8,8 @@ from torch import nn
 from mien.datasets.samples import LabelledPhoto
 from mien.errors import UsageError
 from mien.inference.pipeline import Evidence
-from mien.training.calibration import Trial, confidence_threshold, fit_blend, last_reliable
+from mien.metrics.classification import confidence_threshold
+from mien.training.calibration import Trial, fit_blend, last_reliable
 from mien.training.optimiser import build_optimiser, learning_rate, orthogonalise
 from mien.training.recipes import RECIPES, load_recipe
 from mien.training.scenes import Scenes

@@ -1,17 +1,22 @@
 import json
 import os
 import shutil
+import struct
+import tracemalloc
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 import torch
-from support import run_mien, write_coco
+from support import call_mien, run_mien, succeed, write_coco, write_patches
 
 import mien
 from mien.errors import MienError, ModelError, UsageError
 from mien.training import loop
+from mien.training.processes import Hardware
 from mien.training.recipes import load_recipe
 from mien.training.run import Run
+from mien.training.shelf import shelve
 from mien.training.tasks import ReaderTask
 from mien.training.train import train
 from mien.training.weights import read_checkpoint
@@ -27,10 +32,10 @@ def coco(tmp_path_factory):
 
 
 def stop_at(monkeypatch, step):
-    def rate(schedule, now, steps, usual=loop.learning_rate):
+    def rate(schedule, now, steps, history, usual=loop.learning_rate):
         if now == step:
             raise TimeoutError
-        return usual(schedule, now, steps)
+        return usual(schedule, now, steps, history)
 
     monkeypatch.setattr(loop, "learning_rate", rate)
 
@@ -82,37 +87,62 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_reader_learns_a_users_own_classes_and_keeps_the_shipped_detector(coco, tmp_path, astronaut):
-    settings = [f"--set={setting}" for setting in ("epochs=2", "epoch_samples=240", "batch=8")]
-    result = run_mien("train", "reader", "--data", coco, "--out", tmp_path / "bars", "--init", "default", *settings)
-    assert result.returncode == 0, result.stderr
-    model = tmp_path / "bars" / "model.mien"
-    faces = mien.Analyzer(model)(astronaut)
-    assert faces.classes == ("dark", "light")
-    np.testing.assert_array_equal(faces.boxes, mien.analyze(astronaut).boxes)
-    assert faces.uncertain.all()  # two validation faces prove nothing
-    for shade, name in ((5, "dark"), (250, "light")):
-        crop = np.pad(np.full((40, 30), shade, np.uint8), ((0, 0), (5, 5)), constant_values=115)
-        assert mien.Analyzer(model, crops=True)(crop).expressions == [name]
-    assert "Non-commercial" in mien.Analyzer(model).model.card.reader.training.terms
-    assert str(tmp_path.parent).encode() not in model.read_bytes()
-    assert "--overwrite" in run_mien("export", tmp_path / "bars").stderr
-
-
-def test_a_detector_learns_boxes_and_classes_from_nothing(coco, tmp_path):
-    shutil.copytree(coco.parent, tmp_path / "data")
-    settings = ["pretrained=false", "view=photos", "side=96", "epochs=1", "epoch_samples=1600", "batch=8", "rate=4e-3"]
-    result = run_mien(
+def test_finetuning_learns_a_users_own_classes_and_keeps_the_shipped_detector(tmp_path, astronaut):
+    data, run = write_patches(tmp_path / "patches"), tmp_path / "run"
+    succeed(
         "train",
-        "db-mda-n",
+        "finetune",
         "--data",
-        "data/train.json",
-        "--out=run",
-        *(f"--set={each}" for each in settings),
-        cwd=tmp_path,
+        data,
+        "--out",
+        run,
+        "--set=epochs=2",
+        "--set=fewest_samples=240",
+        "--set=batch=8",
+        "--set=rate=1e-3",
     )
-    assert result.returncode == 0, result.stderr
-    report = json.loads(run_mien("evaluate", "run/model.mien", "--data", coco, "--json", cwd=tmp_path).stdout)
+    faces, card = mien.Analyzer(model := run / "model.mien")(astronaut), mien.Analyzer(model).model.card
+    assert faces.classes == ("high", "low")
+    np.testing.assert_array_equal(faces.boxes, mien.analyze(astronaut).boxes)
+    assert faces.uncertain.all()  # eight validation faces prove nothing
+    assert (card.scores[0].metric, card.scores[0].value, card.scores[0].samples) == ("accuracy", 100, 8)
+    assert card.scores[0].low < 50  # they are of two people
+    assert "Non-commercial" in card.reader.training.terms
+    assert str(tmp_path.parent).encode() not in model.read_bytes()
+    assert "2 subjects" in (run / "report.html").read_text(encoding="utf-8")
+    assert "--overwrite" in call_mien("export", run).stderr
+    # Asked about the data that it trained on, it is scored on the people that it never saw.
+    found = json.loads(succeed("evaluate", model, "--data", data, "--json").stdout)
+    assert (found["split"], found["samples"]) == ("val", 8)
+
+    plan, (log, *_) = json.loads((run / "run.json").read_text()), sorted((run / "tensorboard").iterdir())
+    assert (plan["version"], plan["recipe"]["seed"], plan["fingerprint"]) == (
+        version("mien"),
+        0,
+        card.reader.training.fingerprint,
+    )
+    first = Run(run).history()["val_loss"][0]
+    assert all(
+        part in log.read_bytes() for part in (b"val/loss", struct.pack("<f", first), plan["fingerprint"].encode())
+    )
+
+
+def test_samples_wait_on_disk_and_leave_no_file(tmp_path):
+    tracemalloc.start()
+    stack = shelve((np.full((500, 500), number, np.uint8) for number in range(200)), tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (stack.shape, stack[137].mean()) == ((200, 500, 500), 137)
+    assert peak < stack.nbytes / 20
+    assert os.name == "nt" or not list(tmp_path.iterdir())
+
+
+def test_a_detector_learns_boxes_and_classes_from_nothing(coco, tmp_path, monkeypatch):
+    shutil.copytree(coco.parent, tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    settings = ["pretrained=false", "view=photos", "side=96", "epochs=1", "epoch_samples=1600", "batch=8", "rate=4e-3"]
+    succeed("train", "db-mda-n", "--data", "data/train.json", "--out=run", *(f"--set={each}" for each in settings))
+    report = json.loads(succeed("evaluate", "run/model.mien", "--data", coco, "--split=train", "--json").stdout)
     scores = {score["metric"]: score["value"] for score in report["scores"]}
     assert min(scores["found"], scores["right"], scores["mAP"]) > 85, scores
     assert "has no reader" in run_mien("predict", "data", "--crops", "--model", "run/model.mien", cwd=tmp_path).stderr
@@ -121,5 +151,5 @@ def test_a_detector_learns_boxes_and_classes_from_nothing(coco, tmp_path):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("name", RECIPES)
 def test_training_runs_on_cuda(name, coco, tmp_path):
-    train(load_recipe(name, [*RECIPES[name], "precision=bf16-mixed"]), [coco], Run(tmp_path), device="cuda")
+    train(load_recipe(name, [*RECIPES[name], "precision=bf16-mixed"]), [coco], Run(tmp_path), hardware=Hardware("cuda"))
     assert read_checkpoint(Run(tmp_path).checkpoint)["global_step"] == 6

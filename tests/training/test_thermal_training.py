@@ -6,7 +6,6 @@ import scipy.linalg
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from mien.training.thermal_report import write_report
 from PIL import Image
 from sklearn import metrics
 from support import read_rows
@@ -18,18 +17,19 @@ from mien.inference.model import load_model
 from mien.metrics.classification import confusion, precision_recall_f1, roc
 from mien.metrics.frechet import frechet_distance
 from mien.nets.thermal import Cbam
-from mien.training import thermal_study
 from mien.training.export import export
 from mien.training.gan import generate
 from mien.training.optimiser import build_optimiser
 from mien.training.recipes import load_recipe
 from mien.training.run import Run
+from mien.training.studies import thermal as thermal_study
+from mien.training.studies.thermal_report import write_report
 from mien.training.tasks import ReaderTask, task_of
 from mien.training.train import train
 from mien.training.weights import pack, read_checkpoint
 
 CLASSES = ("happy", "sad")
-TINY = ["pretrained=false", "net.backbone=test_efficientnet", "net.head_width=4", "side=32", "batch=8"]
+TINY = ["pretrained=false", "net.backbone=test_efficientnet", "net.head_width=8", "side=32", "batch=8"]
 TINY_GAN = ["pretrained=false", "net.width=4", "epochs=1", "epoch_samples=16", "batch=8", "fid_net=test_resnet"]
 
 
@@ -162,9 +162,14 @@ def test_patience_stops_a_run_and_keeps_its_best_epoch(manifest, tmp_path, monke
 
 def test_the_study_keeps_test_frames_from_the_gan_and_a_cell_exports_honestly(manifest, tmp_path, monkeypatch):
     monkeypatch.setattr(thermal_study, "SEARCH", {"rate": (1e-9, 5e-3)})
-    monkeypatch.setattr(thermal_study, "cost_of", lambda *_: thermal_study.Cost(1, 2, 3))  # two exports take long
-    recipe = load_recipe("thermal-small", [*TINY, "epochs=1", "epoch_samples=240", "rate=5e-3"])
-    study = thermal_study.ThermalStudy(tmp_path, recipe, load_recipe("thermal-gan-small", TINY_GAN), search=True)
+    costs = {"baseline": thermal_study.Cost(1, 2, 3)}
+    monkeypatch.setattr(thermal_study.ThermalStudy, "costs", lambda *_: costs)  # two exports take long
+    recipe = load_recipe(
+        "thermal-small", [*TINY, "epochs=1", "epoch_samples=640", "batch=16", "rate=5e-3", "net.dropout=0"]
+    )
+    study = thermal_study.ThermalStudy(
+        folder=tmp_path, recipe=recipe, gan=load_recipe("thermal-gan-small", TINY_GAN), search=True
+    )
     (outcome,) = study.run(manifest.parent, ["day=day 3"])
     scores = {row["step"]: row["accuracy"] for row in write_report(study, [outcome])}
     assert min(scores["baseline"], scores["with CBAM"]) > 90 > scores["date only"]
@@ -181,7 +186,7 @@ def test_the_study_keeps_test_frames_from_the_gan_and_a_cell_exports_honestly(ma
     with pytest.raises(mien.UsageError, match="--overwrite"):
         generate(outcome.gan, tmp_path / "made", 6)
 
-    model = export([outcome.runs["+CBAM"]], "cell", load_model("default"), test=True)
+    model, _ = export([outcome.runs["+CBAM"]], "cell", load_model("default"), test=True)
     assert (model.card.modality, model.card.detector, model.card.scores[0].split) == ("thermal", None, "test")
     assert model.card.scores[0].value == scores["with CBAM"]
     assert "Every answer is marked uncertain" in model.card.note  # six validation frames prove nothing

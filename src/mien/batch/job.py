@@ -27,9 +27,18 @@ READING, DRAWING = "Reading", "Drawing"
 
 
 class Job:
-    def __init__(self, analyzer: Analyzer, inputs: Sequence[str], outputs: Outputs, sampling: Sampling) -> None:
+    def __init__(
+        self,
+        analyzer: Analyzer,
+        inputs: Sequence[str],
+        outputs: Outputs,
+        sampling: Sampling,
+        *,
+        on_cluster: bool = False,
+    ) -> None:
+        """`on_cluster` needs a table, and a connection to Ray."""
         self.analyzer, self.outputs, self.listing = analyzer, outputs, analyzer.sources_in(inputs)
-        self.sources = self.listing.sources
+        self.sources, self._on_cluster = self.listing.sources, on_cluster
         models = [analyzer.model_for(each.path) if each.kind == "photo" else analyzer.model for each in self.sources]
         used = {model.card.modality: model for model in models}
         # The shipped thermal model has some of the others' classes.
@@ -155,6 +164,11 @@ class Job:
 
     def _pieces(self, tasks: Iterable[Task], *, in_order: bool) -> Iterator[Piece]:
         jobs, wanted = self._jobs, itertools.takewhile(lambda _: not self.stopping, tasks)
+        if self._on_cluster:
+            from mien.batch.cluster import pieces_from_cluster
+
+            yield from pieces_from_cluster(wanted, self._worker)
+            return
         for kind, group in itertools.groupby(wanted, lambda task: task.source.kind):
             pieces: Generator[Piece, None, None]
             if kind == "photo":

@@ -7,7 +7,7 @@ import os
 
 import click
 
-from mien.cli import evaluate, explain, lightfield, models, predict, studies, summarize, thermal, train
+from mien.cli import evaluate, explain, lightfield, models, predict, serve, studies, summarize, thermal, train
 from mien.cli.messages import say
 from mien.errors import MienError, ModelError, UsageError
 
@@ -21,6 +21,7 @@ from mien.errors import MienError, ModelError, UsageError
         evaluate.adapt,
         evaluate.data,
         explain.explain,
+        serve.serve,
         studies.study,
         train.train,
         train.export,
@@ -31,7 +32,10 @@ from mien.errors import MienError, ModelError, UsageError
 )
 @click.version_option(package_name="mien", message="mien %(version)s")
 def app() -> None:
-    """Find faces and read their expressions, offline."""
+    """Find faces and read their expressions, offline.
+
+    Example: mien predict some/folder --out faces.csv --annotate out/
+    """
 
 
 def run() -> int:

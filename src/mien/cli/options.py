@@ -29,7 +29,9 @@ PATH, TIME = click.Path(path_type=Path), _Time()
 DATA_HELP = "Class folders, a CSV manifest, COCO, YOLO, Pascal VOC, or a data set as it is published."
 
 data_option = click.option("--data", type=PATH, required=True, help=DATA_HELP)
-device_option = click.option("--device", default="cpu", metavar="NAME", help="cpu, the default, or cuda.")
+device_option = click.option(
+    "--device", default="cpu", metavar="NAME", help="cpu, the default, cuda, or another in the docs."
+)
 json_option = click.option("--json", "prints_json", is_flag=True, help="Print JSON.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace earlier results.")
 settings_option = click.option(

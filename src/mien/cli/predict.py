@@ -53,6 +53,7 @@ if TYPE_CHECKING:
 @click.option("--end", type=TIME, help="Where to stop.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Inputs at once; by default one for each core.")
 @device_option
+@click.option("--ray", metavar="ADDRESS", help="Spread the files over a Ray cluster: auto, or its HOST:PORT.")
 @click.option("--resume", is_flag=True, help="Complete an earlier run into --out.")
 @overwrite_option
 def predict(
@@ -75,6 +76,7 @@ def predict(
     end: float | None,
     jobs: int | None,
     device: str,
+    ray: str | None,
     resume: bool,
     overwrite: bool,
 ) -> None:
@@ -84,6 +86,8 @@ def predict(
     """
     if resume and (overwrite or not out):
         raise UsageError("--resume needs --out, and cannot go with --overwrite")
+    if ray and (not out or depth or all_in_focus or any(each.startswith("camera:") for each in inputs)):
+        raise UsageError("--ray needs --out, and cannot go with a camera, --depth or --all-in-focus")
     each_suffix = f".{form or 'csv'}" if out and means_folder(out) else None
     if form and not each_suffix:
         raise UsageError("--format goes with --out DIR/; a single table's suffix gives its format")
@@ -93,7 +97,8 @@ def predict(
 
     loaded = load_model(model_name(model, modality), trainable=False)
     threads = threads_for_one_photo(jobs) if len(inputs) == 1 and Path(inputs[0]).is_file() else 1
-    graphs = loaded.start_loading(threads, device, crops=crops)  # on another core, while the rest is imported
+    # They load on another core, while the rest is imported.
+    graphs = loaded.start_loading(threads, device, crops=crops)
     import cv2
 
     from mien.batch.job import Job
@@ -118,14 +123,19 @@ def predict(
         all_in_focus=all_in_focus,
     )
     outputs = Outputs(Path(out) if out else None, each_suffix, annotate, report, resume, overwrite)
-    job = Job(analyzer, inputs, outputs, Sampling(fps, start, end))
+    job = Job(analyzer, inputs, outputs, Sampling(fps, start, end), on_cluster=bool(ray))
     if not job.sources:
         raise UsageError(f"no photos or videos in {', '.join(inputs)}; {counted(job.listing.skipped, 'file')} skipped")
     for graph in graphs:
         graph.wait()  # so that a bad model fails before any output is touched
 
     try:
-        _run(job)
+        with ExitStack() as stack:
+            if ray:
+                from mien.batch.cluster import connected
+
+                stack.enter_context(connected(ray))
+            _run(job)
     except KeyboardInterrupt:
         job.stop()
         stopped = True

@@ -10,7 +10,7 @@ from mien.datasets.samples import LabelledPhoto
 from mien.evaluation.labelling import Sample, is_crop
 from mien.evaluation.scoring import Evaluation
 from mien.files import replacing
-from mien.imaging.resample import resize
+from mien.imaging.resample import fit_within
 from mien.media.photo import read_photo
 from mien.summary.pages import css_colours, write_page
 from mien.summary.portraits import PORTRAIT_SIDE, data_uri, portrait
@@ -33,5 +33,4 @@ def picture_of_face(sample: Sample, box: Any) -> str:
     image = sample.preview() if isinstance(sample, LabelledPhoto) else read_photo(sample.pixels)
     if box is not None:
         return portrait(image, np.array(box))
-    scale = PORTRAIT_SIDE / max(image.shape[:2])
-    return data_uri(Image.fromarray(resize(image, *(max(1, round(side * scale)) for side in image.shape[1::-1]))))
+    return data_uri(Image.fromarray(fit_within(image, PORTRAIT_SIDE, enlarge=True)))

@@ -21,12 +21,9 @@ def part_to_score(card: Card, data: Dataset, split: Any = None) -> tuple[Samples
         (parts for share, parts in by_share.items() if shares.get(fingerprint(parts["train"])) == share), None
     )
     parts = trained or by_share[VAL_SHARE]
-    if card.reader and card.reader.head and card.reader.head.fingerprint == fingerprint(without_test(data)):
-        if not len(parts["test"]) or split not in (None, "test"):
-            note = (
-                "The model was adapted on these very faces, so these scores are too high; see its card for fair ones."
-            )
-            return parts[split] if split else without_test(data), split or "whole", note
+    head, is_tested = card.reader and card.reader.head, len(parts["test"]) and split in (None, "test")
+    if head and not is_tested and head.fingerprint == fingerprint(without_test(data)):
+        return (parts[split], split, ADAPTED) if split in ("train", "val") else (without_test(data), "whole", ADAPTED)
     if split in ("train", "val") or len(parts["test"]) or (split == "test" and data.named_splits):
         return parts[split or "test"], split or "test", VALIDATED if trained and split == "val" else ""
     if trained or "val" in data.named_splits:

@@ -20,6 +20,11 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(image, None, fx=across, fy=down, interpolation=cv2.INTER_LINEAR)[:height, :width]
 
 
+def fit_within(image: np.ndarray, side: int, *, enlarge: bool = False) -> np.ndarray:
+    scale = min(side / max(image.shape[:2]), math.inf if enlarge else 1)
+    return resize(image, *(max(1, round(each * scale)) for each in image.shape[1::-1]))
+
+
 def pad_to_multiple(image: np.ndarray, multiple: int) -> np.ndarray:
     """Add grey to the right and below, so that coordinates stay as they are."""
     below, right = -image.shape[0] % multiple, -image.shape[1] % multiple

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from mien.inference.sequence import Step
 
 
-class _Read(NamedTuple):
+class Read(NamedTuple):
     frame: Frame
     model: Model
     field: LightField | None = None
@@ -42,7 +42,7 @@ class Analyzer:
     Args:
         model: the name of a shipped model, or the path of a `.mien` file.
         threads: how many to use; by default, one for each core.
-        device: `cpu` or `cuda`.
+        device: `cpu`, `cuda`, `cuda:N`, `coreml`, `directml` or `openvino`.
         min_score: how sure the detector must be that something is a face; by default, as the model's card says.
         min_face: the smallest face wanted, in pixels. Smaller ones are dropped, and large photos are searched
             finely enough to find faces of this size, which takes longer.
@@ -87,7 +87,7 @@ class Analyzer:
         self.grid, self.depth, self.all_in_focus = None if grid is None else parse_grid(grid), depth, all_in_focus
         if self.grid and self.modality != "lightfield":
             raise UsageError("a grid goes with the modality lightfield")
-        self.threads = threads or usable_cores()
+        self.device, self.threads = device, threads or usable_cores()
         self.min_score, self.min_face, self.crops = min_score, min_face, crops
         # One photo is fastest spread over the cores; many are fastest with a core each.
         self._one_core = Pipeline(self.model, 1, device, crops, min_score, min_face)
@@ -110,7 +110,7 @@ class Analyzer:
     def analyze(self, photo: Photo | LightField) -> Faces:
         """The faces in a path, bytes, PIL image, RGB array or light field. Raises InputError if it cannot be read."""
         try:
-            return self._run(self._all_cores, self._read(photo))[1]
+            return self._run(self._all_cores, self.read(photo))[1]
         except InputError as error:
             if error.source and Path(error.source).is_file() and kind_of(Path(error.source)) == "video":
                 raise InputError("a video; read it with Analyzer.stream", error.source) from error
@@ -136,13 +136,13 @@ class Analyzer:
 
     def prepare(self, photo: Photo | LightField) -> tuple[Pipeline, Scene]:
         """What `analyze` would run, and on what."""
-        read = self._read(photo)
+        read = self.read(photo)
         return replace(self._all_cores, model=read.model), read.field or read.frame.image
 
-    def attempt(self, photo: "Photo | _Read", *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
+    def attempt(self, photo: "Photo | Read", *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
         """For a pool of workers: one photo on the calling thread, or on all threads if it is the only one."""
         try:
-            read = photo if isinstance(photo, _Read) else self._read(photo)
+            read = photo if isinstance(photo, Read) else self.read(photo)
             return self._run(self._all_cores if alone else self._one_core, read)
         except InputError as error:
             return error
@@ -170,7 +170,7 @@ class Analyzer:
     def _stream(
         self, inputs: Photo | Iterable[Photo], sampling: Sampling, on_error: Callable[[InputError], object] | None
     ) -> Generator[tuple[Frame, Faces], None, None]:
-        def work(item: Photo | _Read | Source | InputError) -> tuple[Frame, Faces] | Source | InputError:
+        def work(item: Photo | Read | Source | InputError) -> tuple[Frame, Faces] | Source | InputError:
             return item if isinstance(item, Source | InputError) else self.attempt(item)
 
         for outcome in map_in_order(work, self._items(inputs), workers_for([self.modality], self.threads)):
@@ -187,7 +187,7 @@ class Analyzer:
                     raise
                 on_error(error)
 
-    def _items(self, inputs: Photo | Iterable[Photo]) -> Iterator[Photo | _Read | Source | InputError]:
+    def _items(self, inputs: Photo | Iterable[Photo]) -> Iterator[Photo | Read | Source | InputError]:
         """Photos, and a Source for each video or camera."""
         is_one = not isinstance(inputs, Iterable) or isinstance(
             inputs, str | bytes | bytearray | memoryview | np.ndarray
@@ -202,24 +202,25 @@ class Analyzer:
             else:
                 # The caller may refill or close it once we ask for the next, which is before a worker gets to it.
                 try:
-                    read = self._read(photo)
+                    read = self.read(photo)
                     yield read._replace(frame=replace(read.frame, image=read.frame.image.copy()))
                 except InputError as error:
                     yield error
 
-    def _read(self, photo: Photo | LightField) -> _Read:
+    def read(self, photo: Photo | LightField) -> Read:
+        """Decoded, with the model that it is for."""
         model = self.model_for(photo)
         if model.card.modality == "lightfield":
             from mien.media.lightfield.read import read_light_field
 
             field = read_light_field(photo, self.grid, depth=self.depth, all_in_focus=self.all_in_focus)
-            return _Read(Frame(source_of(photo), field.all_in_focus), model, field)
+            return Read(Frame(source_of(photo), field.all_in_focus), model, field)
         if isinstance(photo, LightField):
             raise InputError(f"a light field, which the model {model.card.name} does not read")
         image, celsius = (
             read_thermal(photo, self.units) if model.card.modality == "thermal" else (read_photo(photo), None)
         )
-        return _Read(Frame(source_of(photo), image, celsius=celsius), model)
+        return Read(Frame(source_of(photo), image, celsius=celsius), model)
 
     def _as_seen(self, frames: Generator[Frame, None, None]) -> Generator[Frame, None, None]:
         with closing(frames):
@@ -227,7 +228,7 @@ class Analyzer:
                 yield replace(frame, image=heat_of(frame.image)[0]) if self.is_thermal else frame
 
     @staticmethod
-    def _run(pipeline: Pipeline, read: _Read) -> tuple[Frame, Faces]:
+    def _run(pipeline: Pipeline, read: Read) -> tuple[Frame, Faces]:
         frame, faces = read.frame, replace(pipeline, model=read.model).analyze(read.field or read.frame.image)
         if frame.celsius is not None:
             faces = replace(faces, celsius=face_temperatures(frame.celsius, faces.boxes))

@@ -1,9 +1,12 @@
 """Running a graph on ONNX Runtime."""
 
 import os
+import re
 import tempfile
+import threading
 from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +26,9 @@ onnxruntime.disable_telemetry_events()  # for Windows, and for a program that im
 _DEVICES = {
     "cpu": ("CPUExecutionProvider", "onnxruntime"),
     "cuda": ("CUDAExecutionProvider", "onnxruntime-gpu"),
+    "coreml": ("CoreMLExecutionProvider", "onnxruntime on macOS"),
+    "directml": ("DmlExecutionProvider", "onnxruntime-directml"),
+    "openvino": ("OpenVINOExecutionProvider", "onnxruntime-openvino"),
 }
 # Each of these walks the graph at every load, which together doubles its time. `simplify` has run the first five at
 # export, and the rest gain nothing measurable.
@@ -48,11 +54,13 @@ def workers_for(modalities: Container[str], threads: int) -> int:
 
 
 def provider_of(device: str) -> str:
-    if device not in _DEVICES:
-        raise UsageError(f"no device {device!r}; choose from {', '.join(_DEVICES)}")
-    provider, package = _DEVICES[device]
+    name = "cuda" if re.fullmatch(r"cuda:\d{1,3}", device) else device
+    if name not in _DEVICES:
+        raise UsageError(f"no device {device!r}; choose from {', '.join(_DEVICES)} or cuda:N")
+    provider, package = _DEVICES[name]
     if provider not in onnxruntime.get_available_providers():
-        raise UsageError(f"the device {device} needs the package {package} in place of onnxruntime")
+        swap = f"; run: pip uninstall onnxruntime, then pip install {package}" if " " not in package else ""
+        raise UsageError(f"the device {device} needs {package}{' in place of onnxruntime' * bool(swap)}{swap}")
     return provider
 
 
@@ -61,7 +69,8 @@ class Graph:
 
     def __init__(self, graph: bytes, threads: int, device: str) -> None:
         loader = ThreadPoolExecutor(1)
-        self._session = loader.submit(_load, graph, threads, provider_of(device))
+        self._session = loader.submit(_load, graph, threads, provider_of(device), device.partition(":")[2])
+        self._turn = threading.Lock() if device == "directml" else nullcontext()  # which runs one call at a time
         loader.shutdown(wait=False)
 
     def wait(self) -> None:
@@ -69,14 +78,15 @@ class Graph:
         self._session.result()
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
-        return self._session.result().run(None, {self.input.name: pixels})
+        with self._turn:
+            return self._session.result().run(None, {self.input.name: pixels})
 
     @cached_property
     def input(self) -> onnxruntime.NodeArg:
         return self._session.result().get_inputs()[0]
 
 
-def _load(graph: bytes, threads: int, provider: str) -> onnxruntime.InferenceSession:
+def _load(graph: bytes, threads: int, provider: str, number: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
@@ -89,7 +99,11 @@ def _load(graph: bytes, threads: int, provider: str) -> onnxruntime.InferenceSes
     options.add_session_config_entry("session.disable_quant_qdq", "1")  # no graph is quantised
     try:
         session = onnxruntime.InferenceSession(
-            graph, options, providers=[provider], enable_fallback=0, disabled_optimizers=_SKIPPED_OPTIMISERS
+            graph,
+            options,
+            providers=[(provider, {"device_id": number} if number else {})],
+            enable_fallback=0,
+            disabled_optimizers=_SKIPPED_OPTIMISERS,
         )
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise ModelError(f"ONNX Runtime cannot load the model: {error}") from error

@@ -1,5 +1,6 @@
 """Telling photos from videos, by content where the name may mislead."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +17,7 @@ PHOTO_SUFFIXES = {
     *_HEIF_SUFFIXES,
 }
 _VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv"}
-_PLAIN_PHOTO_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
+PLAIN_PHOTO_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
 
 
 def kind_of(path: Path) -> Kind | None:
@@ -27,7 +28,7 @@ def kind_of(path: Path) -> Kind | None:
         if suffix in RAW_SUFFIXES or (path.exists() and not path.is_file()):
             return None
         with path.open("rb") as file:
-            if by_name and file.peek(4).startswith(_PLAIN_PHOTO_STARTS):
+            if by_name and file.peek(4).startswith(PLAIN_PHOTO_STARTS):
                 return "photo"
             with open_image(file) as image:
                 return "video" if image.format == "GIF" and getattr(image, "is_animated", False) else "photo"
@@ -46,6 +47,15 @@ def is_own_output(path: Path) -> bool:
             return OWN_MARK in start
     except OSError:
         return False
+
+
+def seconds_long(path: Path) -> float:
+    """What a video says of its length, or 0."""
+    from mien.media.container import open_video
+
+    with suppress(InputError), open_video(str(path)) as (container, _):
+        return (container.duration or 0) / 1e6
+    return 0
 
 
 def _holds_video(path: Path) -> bool:

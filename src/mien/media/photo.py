@@ -54,11 +54,11 @@ def source_of(photo: object) -> str:
 
 
 @contextmanager
-def reading(photo: Photo) -> Iterator[None]:
+def reading(photo: Photo, damage: str = "damaged image") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # decoders raise nearly anything on damaged bytes
-        raise InputError(_reason(error), source_of(photo)) from error
+        raise InputError(_reason(error, damage), source_of(photo)) from error
 
 
 def upright(pixels: Image.Image, described: Image.Image) -> Image.Image:
@@ -108,7 +108,7 @@ def lift_pillows_limit() -> None:
     Image.MAX_IMAGE_PIXELS = None
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: Exception, damage: str) -> str:
     match error:
         case InputError():
             return error.reason
@@ -120,7 +120,7 @@ def _reason(error: Exception) -> str:
             return "not enough memory to decode it"
         case OSError(strerror=str(cause)):
             return cause
-    return f"damaged image: {str(error).strip()}"
+    return f"{damage}: {str(error).strip()}"
 
 
 def _read(photo: Photo) -> np.ndarray:

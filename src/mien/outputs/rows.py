@@ -37,7 +37,7 @@ def columns(classes: Sequence[str], modalities: Container[str] = ()) -> dict[str
 
 
 def face_rows(frame: Frame, faces: Faces, model: str) -> list[Row]:
-    shared = {"source": _as_text(frame.source), "frame": frame.index, "time_s": frame.time_s, "model": model}
+    shared = {"source": as_text(frame.source), "frame": frame.index, "time_s": frame.time_s, "model": model}
     rows = []
     for index, expression in enumerate(faces.expressions):
         probabilities = [_rounded(share, 6) for share in faces.probabilities[index]]
@@ -83,7 +83,7 @@ def faces_of(rows: Sequence[Row], classes: tuple[str, ...]) -> Faces:
 
 
 def error_row(source: str, reason: str, model: str) -> Row:
-    return {"source": _as_text(source), "status": "error", "model": model, "message": _as_text(reason)}
+    return {"source": as_text(source), "status": "error", "model": model, "message": as_text(reason)}
 
 
 def _known(names: Sequence[str], values: np.ndarray, digits: int) -> Row:
@@ -94,6 +94,6 @@ def _rounded(value: float, digits: int) -> float | None:
     return None if math.isnan(value) else round(float(value), digits) + 0.0  # adding zero turns -0.0 into 0.0
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     """A file name may hold bytes that are not UTF-8; they appear as `\\xe9`."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -11,11 +11,15 @@ from mien.outputs.terminal import printable
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
+    page_of(template).stream(values).dump(str(path), encoding="utf-8")
+
+
+def page_of(template: str) -> jinja2.Template:
     """`template` is a path within the package."""
     pages = jinja2.Environment(loader=jinja2.PackageLoader("mien", "."), autoescape=True, trim_blocks=True)
     pages.undefined = jinja2.StrictUndefined
     pages.filters |= {"clock": clock, "printable": printable, "percent": _percent, "thousands": "{:,}".format}
-    pages.get_template(template).stream(values).dump(str(path), encoding="utf-8")
+    return pages.get_template(template)
 
 
 def css_colours(classes: Sequence[str]) -> dict[str, str]:

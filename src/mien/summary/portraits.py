@@ -13,7 +13,7 @@ from PIL import Image
 from mien.errors import InputError
 from mien.faces import Faces
 from mien.imaging.boxes import centres, sizes
-from mien.imaging.resample import resize, view_matrix, warp
+from mien.imaging.resample import fit_within, view_matrix, warp
 from mien.media.frame import Frame
 from mien.media.lightfield.read import read_light_field
 from mien.media.photo import read_photo
@@ -74,8 +74,7 @@ def thumbnail_of(photo: Path, recording: Recording, grid: str | None) -> str | N
         probabilities=recording.probabilities,
         doubts=np.where(recording.uncertain, "uncertain", ""),
     )
-    width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
-    return data_uri(annotate(resize(image, width, height), faces))
+    return data_uri(annotate(fit_within(image, PHOTO_SIDE), faces))
 
 
 def _picture(photo: Path, grid: str | None) -> np.ndarray | None:

@@ -13,8 +13,8 @@ from mien.errors import ModelError, UsageError
 from mien.faces import Faces
 from mien.imaging.boxes import centres, ious, sizes
 from mien.imaging.lightfield.field import LightField, Scene, picture_of
-from mien.imaging.lightfield.stacks import PLANES, VIEWS_ON_A_RAY
-from mien.imaging.lightfield.views import diagonal_offsets, star_offsets
+from mien.imaging.lightfield.stacks import FUSED_VIEWS, PLANES
+from mien.imaging.lightfield.views import diagonal_offsets
 from mien.imaging.resample import pad_to_multiple
 from mien.inference.detector import COARSEST_STRIDE, Detections, Detector
 from mien.inference.pipeline import Pipeline
@@ -128,7 +128,7 @@ def _of_reader(
     attention: dict[tuple[int, int], float] = {}
     if attended and isinstance(scene, LightField):
         is_fusion = isinstance(net, FusionNet)
-        offsets = star_offsets(scene.usable, VIEWS_ON_A_RAY) if is_fusion else diagonal_offsets(scene.usable)
+        offsets = scene.nearest(FUSED_VIEWS).offsets if is_fusion else diagonal_offsets(scene.usable)
         for (across, down), weights in zip(offsets.tolist(), attended[0][0].detach(), strict=True):
             attention[across, down] = attention.get((across, down), 0) + float(weights.mean())
     return heats, attention

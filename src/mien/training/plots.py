@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from mien.files import replacing
-from mien.imaging.resample import resize
+from mien.imaging.resample import fit_within
 from mien.outputs.annotation import annotate
 from mien.training.run import History
 
@@ -91,8 +91,7 @@ def explanation(path: Path, found: "Explanation") -> None:
         f"Face {found.face} is read as {face.captions()[0]}. Bright is evidence for {found.name} ({share:.0%})."
     )
     zoom = min(1, 800 / max(height, width))
-    small = resize(found.picture, max(1, round(width * zoom)), max(1, round(height * zoom)))
-    row[0].imshow(annotate(small, replace(face, boxes=face.boxes * zoom)))
+    row[0].imshow(annotate(fit_within(found.picture, 800), replace(face, boxes=face.boxes * zoom)))
     row[0].set_title("input")
     for axes, (title, picture, heat, box) in zip(row[1:], found.heats, strict=False):
         axes.imshow(picture if picture.ndim == 2 else picture.mean(axis=2), cmap="gray", interpolation="bicubic")
@@ -104,13 +103,14 @@ def explanation(path: Path, found: "Explanation") -> None:
         axes.set_axis_off()
     if found.attention:
         (across, down), shares = np.transpose(list(found.attention)), np.array(list(found.attention.values()))
-        row[-1].scatter(across, down, 430, shares, "s", cmap="Blues", vmin=0, edgecolors="grey", linewidths=0.5)
-        for x, y, part in zip(across, down, shares, strict=True):
-            colour = "white" if part > 0.6 * shares.max() else "black"
-            row[-1].text(x, y, f"{part:.0%}", ha="center", va="center", fontsize=7, color=colour)
+        reach = max(np.abs(across).max(), np.abs(down).max())
+        cells = np.full((2 * reach + 1,) * 2, np.nan)
+        cells[down + reach, across + reach] = 100 * shares
+        edge = reach + 0.5
+        figure.colorbar(
+            row[-1].imshow(cells, cmap="viridis", vmin=0, extent=(-edge, edge, edge, -edge)), label="%", shrink=0.7
+        )
         row[-1].set(title="attention over views", xlabel="columns from the centre", ylabel="rows", aspect=1)
-        row[-1].margins(0.12)
-        row[-1].invert_yaxis()
         for axis in (row[-1].xaxis, row[-1].yaxis):
             axis.set_major_locator(MaxNLocator(6, integer=True))
     _save(figure, path)

@@ -84,7 +84,7 @@ class FusionRecipe(ReaderRecipe, frozen=True, kw_only=True, tag="fusion"):
 
     side: Annotated[int, msgspec.Meta(ge=32, multiple_of=2)] = 48
     frozen: bool = True  # only the attention learns
-    pixel_weight: Weight = 1.0  # of the distance between a rendered face's fused views and the face itself
+    pixel_weight: Weight = 4.0  # of the distance between a rendered face's fused views and the face itself
 
 
 class FieldRecipe(Schedule, frozen=True, kw_only=True, tag="field"):
@@ -232,8 +232,8 @@ RECIPES: dict[str, Recipe] = {
     ),
     "lightfield-fusion": FusionRecipe(
         modality="lightfield",
-        epochs=4,
-        epoch_samples=2048,
+        epochs=3,
+        epoch_samples=1536,
         val_samples=200,
         batch=8,
         optimiser="adam",

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 
 from mien.errors import UsageError
+from mien.imaging.boxes import sizes
 from mien.imaging.face import within_oval
 from mien.imaging.lightfield.disparity import Depth, estimate_depth
-from mien.imaging.lightfield.survey import disparity_range
+from mien.imaging.lightfield.survey import disparity_range, face_plane
 from mien.imaging.lightfield.views import Views, is_usable, star_offsets
 from mien.imaging.resample import resize
 
 MOST_DEPTH_PIXELS = 1_500_000  # larger views are matched at this size
-FACE_QUANTILE = 30  # of the disparities within a face; whatever hides a part of it is nearer
 ON_FACE = 0.008  # in face sizes: a disparity further than this from a face's own is of something else
 
 
@@ -60,9 +60,8 @@ class LightField:
         """As a lens focused at `disparity` would see it. An aperture of 1 takes all views, and 0 the centre alone."""
         if not (np.isfinite(disparity) and 0 <= aperture <= 1):
             raise UsageError(f"need a finite disparity and an aperture from 0 to 1, not {disparity} and {aperture}")
-        offsets = np.argwhere(self.usable)[:, ::-1] - np.array(self.usable.shape[::-1]) // 2
-        radii = np.hypot(*offsets.T)
-        chosen, total = self.pick(offsets[radii <= aperture * radii.max()]), np.zeros(self.centre.shape, np.float32)
+        radii = np.hypot(*self.nearest().offsets.T)
+        chosen, total = self.nearest((radii <= aperture * radii.max()).sum()), np.zeros(self.centre.shape, np.float32)
         for view in chosen.aligned(float(disparity)):
             total += view
         return np.rint(total / len(chosen.images)).astype(np.uint8)
@@ -74,14 +73,23 @@ class LightField:
         return float(np.median(self.disparity[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]))
 
     def face_depth(self, box: np.ndarray) -> tuple[float, float]:
-        """A face's disparity and its relief, within the oval of its box, without what lies before or behind it."""
-        values = within_oval(self.disparity, box)
-        if not values.size:
-            return 0.0, 0.0
-        reach = max(ON_FACE * float(np.sqrt(np.prod(box[2:] - box[:2]))), 0.25)
-        own = values[np.abs(values - np.percentile(values, FACE_QUANTILE, method="nearest")) <= reach]
-        low, middle, high = np.percentile(own, [5, 50, 95])
-        return float(middle), float(high - low)
+        """A face's disparity and its relief, within the oval of its box, without what lies before or behind it.
+
+        The relief is NaN where the depth map shows little but an occluder.
+        """
+        if (key := tuple(box)) not in self._faces:
+            size, values = float(sizes(box)), within_oval(self.disparity, box)
+            span = self._span if self.given_disparity is None else np.percentile(self.disparity, [0, 100])
+            plane = face_plane(self.star(2), box, *span)
+            own = values[np.abs(values - plane) <= max(ON_FACE * size, 0.25)]
+            low, middle, high = np.percentile(own, [5, 50, 95]) if len(own) > 0.3 * len(values) else (np.nan, plane, 0)
+            self._faces[key] = float(middle), float(high - low)
+        return self._faces[key]
+
+    def nearest(self, most: int | None = None) -> Views:
+        """The usable views, from the centre outwards."""
+        offsets = np.argwhere(self.usable)[:, ::-1] - np.array(self.usable.shape[::-1]) // 2
+        return self.pick(offsets[np.hypot(*offsets.T).argsort(kind="stable")][:most])
 
     def pick(self, offsets: np.ndarray) -> Views:
         row, column = np.array(self.usable.shape) // 2
@@ -95,10 +103,18 @@ class LightField:
         return self.pick(np.array([offset for offset in around if is_usable(self.usable, *offset)]))
 
     @cached_property
+    def _faces(self) -> dict[tuple[float, ...], tuple[float, float]]:
+        return {}
+
+    @cached_property
+    def _span(self) -> tuple[float, float]:
+        return self.span or disparity_range(self.neighbours())
+
+    @cached_property
     def _depth(self) -> Depth:
         if self.given_disparity is not None:
             return Depth(self.given_disparity, np.ones_like(self.given_disparity))
-        star, (low, high) = self.star(4), self.span or disparity_range(self.neighbours())
+        star, (low, high) = self.star(4), self._span
         if (scale := (MOST_DEPTH_PIXELS / self.centre[..., 0].size) ** 0.5) >= 1:
             return estimate_depth(star.grey(), low, high)
         size = self.centre.shape[1::-1]

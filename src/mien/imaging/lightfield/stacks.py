@@ -15,7 +15,7 @@ from mien.imaging.resample import view_matrix, warp
 # The paper's inputs: the all-in-focus image, the depth map, and ten views.
 Part = Literal["focus", "depth", "views"]
 PLANES: dict[Part, int] = {"focus": 1, "depth": 1, "views": 10}
-VIEWS_ON_A_RAY = 2  # for view fusion
+FUSED_VIEWS = 81  # at most
 
 
 def cut_stack(
@@ -25,7 +25,7 @@ def cut_stack(
     if parts:
         return paper_stack(field, parts, box, roll, side, margin)
     disparity = field.face_depth(whole_box(field.centre) if box is None else box)[0]
-    return aligned_stack(field.star(VIEWS_ON_A_RAY), disparity, box, roll, side, margin)
+    return aligned_stack(field.nearest(FUSED_VIEWS), disparity, box, roll, side, margin)
 
 
 def aligned_stack(

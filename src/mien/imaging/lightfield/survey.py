@@ -1,12 +1,15 @@
-"""A quick, coarse look at the centre view's four neighbours, to learn how a light field is laid out."""
+"""Quick, coarse looks at a few views: how a light field is laid out, and where a face lies in it."""
 
 import cv2
 import numpy as np
 
+from mien.imaging.boxes import sizes
+from mien.imaging.degrade import blur
+from mien.imaging.face import cut_face
 from mien.imaging.lightfield.views import Views
 from mien.imaging.resample import resize
 
-SIDE = 256
+SIDE, FACE_SIDE = 256, 48
 TRIALS = np.linspace(-4, 4, 25)  # in pixels at that size
 CLEARLY_BETTER = 0.8
 
@@ -35,11 +38,26 @@ def true_order(neighbours: Views) -> tuple[bool, bool]:
     return best if misfits[best] < CLEARLY_BETTER * misfits[False, False] else (False, False)
 
 
+def face_plane(views: Views, box: np.ndarray, low: float, high: float) -> float:
+    """The disparity at which most views agree on a face. A fence before it may fill the depth map, but not this."""
+    crops = [blur(cut_face(view, box, 0, FACE_SIDE, 1).astype(np.float32), 0.5) for view in views.images]
+    small, scale = views._replace(images=crops), FACE_SIDE / max(float(sizes(box)), 1)
+
+    def misfit(disparity: float) -> float:
+        stack = np.sort(np.array(list(small.aligned(disparity * scale, sharp=False)))[:, 6:-6, 6:-6], axis=0)
+        half = len(stack) // 2
+        return float((stack[half:] - stack[: len(stack) - half]).min(axis=0).mean())  # the spread of the closest half
+
+    trials = np.linspace(low, high, 16)
+    best = min(trials, key=misfit)
+    return float(min(best + np.linspace(-0.6, 0.6, 7) * (trials[1] - trials[0]), key=misfit))
+
+
 def _small(views: Views) -> tuple[Views, float]:
     height, width = views.images[0].shape[:2]
     scale = min(1, SIDE / max(height, width))
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    images = [cv2.GaussianBlur(resize(image, *size), (0, 0), 0.7) for image in views.grey().images]
+    images = [blur(resize(image, *size), 0.7) for image in views.grey().images]
     return views._replace(images=images), scale
 
 

@@ -149,7 +149,7 @@ class FieldStudy(Study):
             lines += [
                 f"## {protocol}\n",
                 f"{len(outcome.labels):,} faces of {len(set(outcome.subjects))} people, in "
-                f"{max(outcome.folds) + 1} folds. The spreads are standard deviations; then comes each class's recall.\n",
+                f"{max(outcome.folds) + 1} folds. The spreads are standard deviations; then come the recalls.\n",
                 table(["", "accuracy", "spread over folds", "spread over classes", *outcome.classes], rows),
             ]
         if "SSE" in outcomes:

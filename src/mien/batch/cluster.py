@@ -1,0 +1,130 @@
+"""Spreading a job's inputs over a Ray cluster. Rows come back to the journal here, which counts each input once."""
+
+import itertools
+import logging
+import os
+import pickle
+import socket
+import zlib
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mien.batch.work import Piece, Task, Worker
+from mien.errors import MienError, UsageError, needs_extra
+from mien.inference.analyzer import Analyzer
+from mien.inference.model import Model
+from mien.media.frame import Sampling
+from mien.media.photo import lift_pillows_limit
+from mien.outputs.rows import as_text
+
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+with needs_extra("ray"):
+    import ray
+    import ray.data
+
+BUNDLE = 32  # photos in one of Ray's tasks
+ROUND = 1000  # inputs for each core of the cluster, which Ray Data is given at a time
+RETRIES = 3
+
+
+class _Setup(NamedTuple):
+    version: str
+    model: Model
+    settings: dict[str, Any]
+    sampling: Sampling
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    host, _, port = address.rpartition(":")
+    if address != "auto" and not (host and port.isdecimal() and "/" not in host):
+        raise UsageError(f"--ray takes auto, or HOST:PORT of a running cluster's head, unlike {address!r}")
+    try:
+        if address != "auto":  # Ray would try for minutes
+            socket.create_connection((host.strip("[]"), int(port)), 5).close()
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, OverflowError) as error:
+        raise UsageError(f"no Ray cluster answers at {address}; start one with `ray start --head`") from error
+    try:
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        yield
+    finally:
+        ray.shutdown()
+
+
+def pieces_from_cluster(tasks: Iterable[Task], worker: Worker) -> Generator[Piece, None, None]:
+    """In any order. All machines must see the inputs at the same paths."""
+    analyzer, waiting = worker.analyzer, iter(tasks)
+    names = ("device", "min_score", "min_face", "crops", "modality", "units", "grid")
+    model = Model(analyzer.model.card, analyzer.model.graphs, {}, analyzer.model.is_default)
+    setup = ray.put(_Setup(version("mien"), model, {name: getattr(analyzer, name) for name in names}, worker.sampling))
+    while left := {
+        task.source.path: task
+        for task in itertools.islice(waiting, ROUND * max(1, int(ray.cluster_resources().get("CPU", 1))))
+    }:
+        for is_careful in (False, True):
+            # If workers keep dying, a file may be killing them. What is left is then tried in processes of its own.
+            chosen = [task._replace(suspect=task.suspect or is_careful) for task in left.values()]
+            try:
+                with closing(_run(chosen, setup, worker)) as outcomes:
+                    for pieces in outcomes:
+                        if worker.stopping.is_set():
+                            return
+                        if left.pop(pieces[0].source.path, None):
+                            yield from pieces
+                break
+            except ray.exceptions.RayError as error:
+                cause = getattr(error, "cause", None)
+                if is_careful or cause:
+                    reason = str(cause or error).strip().splitlines()[-1]
+                    raise MienError(f"the cluster failed: {reason}; go on with --resume") from error
+
+
+def _run(tasks: Sequence[Task], setup: Any, worker: Worker) -> Generator[list[Piece], None, None]:
+    quick = [task for task in tasks if task.source.kind == "photo" and not Path(task.source.path).is_dir()]
+    slow = set(tasks) - set(quick)
+    bundles = [[task] for task in tasks if task in slow] + [
+        quick[at : at + BUNDLE] for at in range(0, len(quick), BUNDLE)
+    ]
+    items = [
+        {"tasks": pickle.dumps((Path.cwd(), [(task, worker.labels[task.source.path]) for task in each]))}
+        for each in bundles
+    ]
+    data = ray.data.from_items(items, override_num_blocks=len(items))
+    needs = {"num_gpus": 0.25} if worker.analyzer.device != "cpu" else {}
+    for row in data.map(_read, fn_args=[setup], num_cpus=1, max_retries=RETRIES, **needs).iter_rows():  # type: ignore[arg-type]
+        yield from pickle.loads(zlib.decompress(row["pieces"]))
+
+
+def _read(item: dict[str, Any], setup: Any) -> dict[str, bytes]:
+    """On a worker of the cluster. Pickles pass only between the job's own processes, as all that Ray sends does."""
+    (home, bundle), (analyzer, sampling), outcomes = pickle.loads(item["tasks"]), _analyzer(setup), []
+    for given, label in bundle:
+        path = str(home / given.source.path)
+        task = given._replace(
+            source=given.source._replace(path=path), annotated=given.annotated and home / given.annotated
+        )
+        worker = Worker(analyzer, sampling, {path: label}, alone=False)
+        pieces = [worker.photo(task)] if task.source.kind == "photo" else list(worker.video(task))
+        for row in (row for piece in pieces for row in piece.rows):
+            row["source"] = as_text(given.source.path)
+        outcomes.append([piece._replace(source=given.source) for piece in pieces])
+    return {"pieces": zlib.compress(pickle.dumps(outcomes), 1) + b"\1"}  # arrays of bytes lose trailing zeros
+
+
+@lru_cache(1)
+def _analyzer(reference: Any) -> tuple[Analyzer, Sampling]:
+    import cv2
+
+    setup: _Setup = ray.get(reference)
+    if setup.version != version("mien"):
+        raise MienError(f"a worker has mien {version('mien')}, and this machine {setup.version}")
+    lift_pillows_limit()
+    cv2.setNumThreads(1)
+    return Analyzer(setup.model, threads=1, **setup.settings), setup.sampling

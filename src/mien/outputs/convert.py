@@ -1,0 +1,53 @@
+"""Results in the types of other libraries."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mien.errors import UsageError
+from mien.faces import NO_TRACK, Faces
+from mien.media.frame import Frame
+from mien.outputs.rows import CELSIUS, DEPTHS, columns, face_rows
+
+if TYPE_CHECKING:
+    import pandas
+    import supervision
+
+_KINDS = {str: "string", int: "Int64", float: "float64", bool: "boolean"}
+
+
+def to_pandas(results: Faces | Iterable[tuple[Frame, Faces]]) -> "pandas.DataFrame":
+    """The table, less its column `model`: of one picture's faces, or of all that a stream yields."""
+    try:
+        import pandas
+    except ModuleNotFoundError as error:
+        raise UsageError("pandas is not installed; run: pip install pandas") from error
+    rows, classes = [], dict[str, None]()
+    for frame, faces in [(Frame("", np.empty(0)), results)] if isinstance(results, Faces) else results:
+        classes |= dict.fromkeys(faces.classes)
+        rows += face_rows(frame, faces, "") if len(faces) or faces is not results else []
+    known = {name for row in rows for name in row}
+    modalities = [name for name, own in (("thermal", CELSIUS), ("lightfield", DEPTHS)) if known & set(own)]
+    kinds = {name: _KINDS[kind] for name, kind in columns(list(classes), modalities).items() if name != "model"}
+    return pandas.DataFrame(rows, columns=list(kinds)).astype(kinds)
+
+
+def to_supervision(faces: Faces) -> "supervision.Detections":
+    """The class is the expression, and `confidence` its probability. `data` has `score`, `uncertain` and the rest."""
+    try:
+        import supervision
+    except ModuleNotFoundError as error:
+        raise UsageError("supervision is not installed; run: pip install supervision") from error
+    return supervision.Detections(
+        xyxy=faces.boxes.astype(np.float32),
+        confidence=faces.confidences,
+        class_id=faces.probabilities.argmax(axis=1),
+        tracker_id=None if (faces.tracks == NO_TRACK).any() else faces.tracks,
+        data={
+            "class_name": np.array(faces.expressions, str),
+            "score": faces.scores,
+            "uncertain": faces.uncertain,
+            "probabilities": faces.probabilities,
+        },
+    )

@@ -1,0 +1,205 @@
+"""The routes."""
+
+import asyncio
+import mimetypes
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, FastAPI, Form, Request
+from fastapi import Path as InPath
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse, HTMLResponse, Response, StreamingResponse
+from starlette.staticfiles import StaticFiles
+
+from mien.errors import InputError, MienError
+from mien.media.kinds import PLAIN_PHOTO_STARTS, kind_of, seconds_long
+from mien.summary.pages import css_colours, page_of
+from mien.web.guard import Access, Guard
+from mien.web.jobs import Job, Jobs
+from mien.web.service import Service
+from mien.web.shapes import JobState, LiveFrame, Refusal, Table, Upload
+from mien.web.uploads import ZIP_MAGIC, check_zip, is_zip, store
+
+STATIC = Path(__file__).with_name("static")
+LONG_VIDEO_S, PATIENCE_S = 30, 60
+MOST_IN_MEMORY = 32 * 10**6
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Refusal, "description": description}
+    for status, description in {
+        400: "The request is malformed.",
+        401: "The token is missing or wrong.",
+        403: "The Host or the Origin is not this server's.",
+        404: "There is no such job.",
+        413: "The upload, or what it unpacks to, is too large.",
+        422: "A setting is wrong, or the file cannot be read.",
+        429: "The queue is full.",
+    }.items()
+}
+
+
+def create_app(service: Service, access: Access) -> FastAPI:
+    jobs, pool = Jobs(min(service.threads, 4), access.max_queue), ThreadPoolExecutor(service.threads, "mien-photo")
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async def tidy() -> None:
+            while True:
+                await asyncio.sleep(5)
+                jobs.expire()
+                service.forget_idle_cameras()
+
+        tidying = asyncio.create_task(tidy())
+        yield
+        tidying.cancel()
+        jobs.close()
+        pool.shutdown()
+
+    # FastAPI's own pages of docs load scripts from other sites.
+    app = FastAPI(title="mien", version=version("mien"), docs_url=None, redoc_url=None, lifespan=lifespan)
+    app.include_router(_api(service, jobs, pool, access), responses=_REFUSALS)
+    app.add_middleware(Guard, access=access)
+    mimetypes.add_type("text/javascript", ".js")  # Windows's registry may say otherwise
+    app.mount("/static", StaticFiles(directory=STATIC))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(STATIC / "index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return HTMLResponse(page_of("web/docs.html").render(api=app.openapi()))
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        """Whether the server is up. It needs no token."""
+        return {"status": "ok"}
+
+    @app.exception_handler(RequestValidationError)
+    async def wrong_setting(_: Request, error: RequestValidationError) -> Response:
+        return _json({"detail": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())}, 422)
+
+    @app.exception_handler(MienError)
+    async def refused(_: Request, error: MienError) -> Response:
+        return _json({"detail": error.reason if isinstance(error, InputError) else str(error)}, 422)
+
+    return app
+
+
+def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access) -> APIRouter:
+    api = APIRouter(prefix="/v1")
+
+    async def on_a_core(work: Callable[[], Any]) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(pool, work)
+
+    async def start(upload: Upload) -> tuple[Job, bool]:
+        """Also whether it is a long video."""
+        work = service.work(upload, is_field=(await _start_of(upload)).startswith((ZIP_MAGIC, b"MATLAB")))
+        folder = Path(tempfile.mkdtemp(prefix="mien-"))
+
+        def take() -> tuple[Path, bool]:
+            if is_zip(path := store(upload.file.file, work.name, folder)):
+                check_zip(path, 2 * access.max_upload)
+            return path, kind_of(path) == "video" and seconds_long(path) > LONG_VIDEO_S
+
+        try:
+            path, is_long = await asyncio.to_thread(take)
+            jobs.start(job := Job(work, path))
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        return job, is_long
+
+    def job_named(name: str) -> Job:
+        if not (job := jobs.get(name)):
+            raise HTTPException(404, "no such job; it may have been deleted, or have expired")
+        return job
+
+    @api.post("/predict", responses={200: {"model": Table}, 202: {"model": JobState, "description": "A job began."}})
+    async def predict(upload: Annotated[Upload, Form(media_type="multipart/form-data")], request: Request) -> Response:
+        """The rows of one file. A video of over 30 s, or one that takes a minute to read, becomes a job instead."""
+        if (await _start_of(upload)).startswith(PLAIN_PHOTO_STARTS) and (upload.file.size or 0) <= MOST_IN_MEMORY:
+            work = service.work(upload, is_field=False)
+            rows = await on_a_core(lambda: list(work.rows(upload.file.file.read())))
+            extras = {name: each for name, each in (("preview", work.preview), ("detail", work.failure)) if each}
+            return _json({"rows": rows, **extras}, 422 if work.failure else 200)
+        job, is_long = await start(upload)
+        ending = asyncio.wrap_future(job.future)
+        for _ in range(0 if is_long else PATIENCE_S):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.shield(ending), 1)
+            if job.ended or await request.is_disconnected():
+                jobs.drop(job)
+                return _rows_of(job, 422 if job.work.failure else 200) if job.ended else Response(status_code=204)
+        return _accepted(job)
+
+    @api.post("/jobs", status_code=202, response_model=JobState)
+    async def start_job(upload: Annotated[Upload, Form(media_type="multipart/form-data")]) -> Response:
+        """Read a file in the background."""
+        return _accepted((await start(upload))[0])
+
+    @api.get("/jobs/{job}")
+    async def job_state(job: str) -> JobState:
+        """How far a job has come."""
+        return job_named(job).state
+
+    @api.get("/jobs/{job}/rows", responses={200: {"model": Table}, 409: {"model": Refusal, "description": "Not yet."}})
+    async def job_rows(job: str) -> Response:
+        """The rows of a job that has ended, which are kept ten minutes. Any failure is their last row."""
+        if not (found := job_named(job)).ended:
+            raise HTTPException(409, "the job has not ended")
+        return _rows_of(found, 200)
+
+    @api.delete("/jobs/{job}", status_code=204)
+    async def delete_job(job: str) -> None:
+        """Cancel a job, or forget its rows."""
+        jobs.drop(job_named(job))
+
+    @api.post("/cameras/{camera}", responses={200: {"model": Table}})
+    async def camera_frame(
+        camera: Annotated[str, InPath(max_length=64)],
+        live: Annotated[LiveFrame, Form(media_type="multipart/form-data")],
+    ) -> Response:
+        """The rows of a live frame, with tracks. Choose a random name for the camera, and send one frame at a time."""
+        if (live.file.size or 0) > MOST_IN_MEMORY:
+            raise HTTPException(413, f"a live frame is over {MOST_IN_MEMORY // 10**6} MB")
+        return _json(
+            {"rows": await on_a_core(lambda: service.live(camera, live.file.file.read(), live.frame, live.time_s))}
+        )
+
+    @api.get("/model")
+    async def model() -> dict[str, Any]:
+        """The model's label and classes, the colours that mien draws them in, and the most bytes of an upload."""
+        label, classes = service.analyzer.model.label, service.analyzer.classes
+        return {"model": label, "classes": classes, "colours": css_colours(classes), "max_upload": access.max_upload}
+
+    return api
+
+
+async def _start_of(upload: Upload) -> bytes:
+    start = await upload.file.read(8)
+    await upload.file.seek(0)
+    return start
+
+
+def _json(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(content), status, headers, "application/json")
+
+
+def _accepted(job: Job) -> Response:
+    return _json(job.state.model_dump(), 202, {"Location": f"/v1/jobs/{job.id}"})
+
+
+def _rows_of(job: Job, status: int) -> Response:
+    async def chunks() -> AsyncIterator[bytes]:
+        for chunk in job.read():
+            yield chunk
+
+    return StreamingResponse(chunks(), status, media_type="application/json")

@@ -1,0 +1,44 @@
+"""What the API takes and gives."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import UploadFile
+from pydantic import BaseModel, Field
+
+
+class Upload(BaseModel):
+    file: Annotated[
+        UploadFile, Field(description="A photo, a video, a thermal file, or a light field, perhaps zipped.")
+    ]
+    modality: Annotated[
+        Literal["auto", "visible", "thermal", "lightfield"],
+        Field(description="auto knows thermal cameras' own files, zips and .mat files."),
+    ] = "auto"
+    crops: Annotated[bool, Field(description="The picture is one face already.")] = False
+    min_score: Annotated[float | None, Field(ge=0.01, le=1, description="How sure the detector must be.")] = None
+    fps: Annotated[float | None, Field(ge=0.001, le=1000, description="Frames to read in each second of video.")] = None
+    grid: Annotated[str | None, Field(max_length=8, description="Of a mosaic or lenslet image, such as 9x9.")] = None
+    units: Annotated[str | None, Field(max_length=16, description="Of thermal values, such as centikelvin.")] = None
+    previews: Annotated[bool, Field(description="Also give small pictures of what was read.")] = False
+
+
+class LiveFrame(BaseModel):
+    file: Annotated[UploadFile, Field(description="The camera's latest picture.")]
+    frame: Annotated[int, Field(ge=0, le=10**9, description="Its number.")]
+    time_s: Annotated[float, Field(ge=0, le=10**7, description="Its time, which must rise.")]
+
+
+class Table(BaseModel):
+    rows: Annotated[list[dict[str, Any]], Field(description="Each has all columns of the table.")]
+    preview: Annotated[dict[str, Any] | None, Field(description="With `previews`: JPEGs as data URIs.")] = None
+
+
+class JobState(BaseModel):
+    id: str
+    status: Literal["waiting", "running", "done", "failed"]
+    progress: Annotated[float, Field(description="From 0 to 1.")]
+    detail: Annotated[str | None, Field(description="Why it failed.")] = None
+
+
+class Refusal(BaseModel):
+    detail: str

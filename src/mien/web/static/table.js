@@ -1,0 +1,26 @@
+// All rows as a CSV file, as `mien predict` writes it.
+
+import { element } from "./view.js";
+
+export function download(rows) {
+  const columns = new Set(Object.keys(rows.find((row) => "model" in row) ?? {}));
+  for (const row of rows) for (const column in row) columns.add(column);
+  const names = [...columns].sort((a, b) => lateness(a) - lateness(b));
+  const lines = [names, ...rows.map((row) => names.map((column) => cell(column, row[column])))];
+  const file = new Blob(lines.map((line) => `${line.map(quoted).join(",")}\r\n`), { type: "text/csv" });
+  element("a", { href: URL.createObjectURL(file), download: "faces.csv" }).click();
+}
+
+function lateness(column) {
+  return ["model", "message"].indexOf(column);
+}
+
+// A spreadsheet would run text that starts like a formula.
+function cell(column, value) {
+  if (typeof value === "string" && /^ *[=+\-@\t\r\n]/.test(value)) return (column === "source" ? "./" : "'") + value;
+  return String(value ?? "");
+}
+
+function quoted(text) {
+  return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
