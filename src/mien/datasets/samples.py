@@ -114,6 +114,10 @@ class Samples:
     def __len__(self) -> int:
         return len(self.photos) + len(self.faces)
 
+    @property
+    def all(self) -> list[LabelledPhoto | VotedFace]:
+        return [*self.photos, *self.faces]
+
     def thinned(self, most: int) -> "Samples":
         """Evenly, to at most so many of each kind."""
         photos, faces = (-(-len(part) // most) or 1 for part in (self.photos, self.faces))

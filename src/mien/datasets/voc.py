@@ -17,7 +17,7 @@ def read_voc(root: Path) -> list[LabelledPhoto] | None:
     files = list(files_under(folder, {".xml"})) if folder else sorted(root.glob("[!.]*.xml"))
     if not files:
         return None
-    pictures, splits = Pictures(root / "JPEGImages" if (root / "JPEGImages").is_dir() else root), {}
+    pictures, splits = Pictures(root / "JPEGImages" if (root / "JPEGImages").is_dir() else root), dict[str, str]()
     for name, split in (("trainval", "train"), ("train", "train"), ("val", "val"), ("test", "test")):
         if (listed := root / "ImageSets" / "Main" / f"{name}.txt").is_file():
             splits |= {line: split for _, line in read_lines(listed)}

@@ -40,7 +40,7 @@ class Cases(NamedTuple):
 
     @property
     def found(self) -> np.ndarray:
-        return self.probabilities.any(axis=1)
+        return self.probabilities.sum(axis=1) > 0
 
     @property
     def answers(self) -> np.ndarray:

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from mien.datasets.layouts import Dataset
-from mien.datasets.samples import GROUPS, LabelledPhoto
+from mien.datasets.samples import GROUPS, LabelledPhoto, Samples
 from mien.errors import InputError
 from mien.evaluation.labelling import Sample
 from mien.evaluation.report import picture_of_face
@@ -55,7 +55,7 @@ class Checked:
 
 
 def check(data: Dataset, track: Progress) -> Checked:
-    parts = {split: samples for split, samples in data.parts().items() if len(samples)}
+    parts: dict[str, Samples] = {split: samples for split, samples in data.parts().items() if len(samples)}
     entries = [Entry(photo, split, str(photo.path)) for split in parts for photo in parts[split].photos]
     entries += [
         Entry(face, split, f"{split} face {at}") for split in parts for at, face in enumerate(parts[split].faces)

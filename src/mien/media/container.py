@@ -34,7 +34,7 @@ def open_video(path: str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         try:
             options = {"format_whitelist": _CONTAINERS, "max_pixels": str(MAX_FRAME_PIXELS)}
             options["fflags"] = "+genpts+sortdts"  # read an AVI by its index, or times would shift after a hole
-            container = av.open(file, "r", options=options, metadata_errors="replace")
+            container = av.open(file, "r", options=options)
         except (av.FFmpegError, OSError) as error:
             raise InputError("not a video that mien reads, or its recording was never finished", path) from error
         with container:

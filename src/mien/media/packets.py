@@ -69,7 +69,7 @@ class Packets:
                 leapt |= next_byte is not None and packet.pos > next_byte + _MOST_FRAMING_BYTES
                 next_byte = max(next_byte or 0, packet.pos) + packet.size
             earlier_end = self._ends.get(packet.stream_index)
-            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            if packet.stream and (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                 end = seconds(stamp + (packet.duration or 0), packet.stream)
                 self._ends[packet.stream_index] = max(end, end if earlier_end is None else earlier_end)
             if packet.size and packet.stream_index == self.stream.index:

@@ -124,7 +124,7 @@ def _calibrate_on_fields(
         ]
         return [(seen.observe(scene, found.select(np.array([face]))), label) for face, label in known]
 
-    if not (pairs := [pair for own in map_all(observe, [*val.photos, *val.faces], "Fields", track) for pair in own]):
+    if not (pairs := [pair for own in map_all(observe, val.all, "Fields", track) for pair in own]):
         return inherited
     evidence, labels = _joined([each for each, _ in pairs]), np.array([label for _, label in pairs])
     blend = fit_blend(
@@ -190,7 +190,7 @@ def _try(
     ]
     if not seen:
         return None
-    evidence = _joined([evidence for evidence, _ in seen])
+    evidence = _joined([evidence for evidence, _ in seen if evidence])
     return Trial(evidence, np.array([face.label for _, face in seen]), np.array([face.voted for _, face in seen]))
 
 

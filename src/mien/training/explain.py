@@ -55,9 +55,8 @@ def explain(pipeline: Pipeline, scene: Scene, face: int | None = None, name: str
         raise UsageError(f"the model has no class {name!r}; choose from {', '.join(card.classes)}")
     if not pipeline.model.weights:
         raise ModelError(f"the model {card.name} was loaded without its weights")
-    found, index, heats, attention = found.select(np.array([face])), card.classes.index(name), [], {}
-    if card.reader:
-        heats, attention = _of_reader(pipeline, scene, found, index)
+    found = found.select(np.array([face]))
+    heats, attention = _of_reader(pipeline, scene, found, card.classes.index(name)) if card.reader else ([], {})
     if card.detector and not pipeline.crops:
         heats.append(_of_detector(pipeline, picture_of(scene), found, name))
     return Explanation(picture_of(scene), faces, face, name, heats, attention)

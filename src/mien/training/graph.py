@@ -64,6 +64,7 @@ def detector_graph(net: DetectorNet) -> bytes:
 
 
 def reader_graph(net: nn.Module, side: int) -> bytes:
+    shapes: list[tuple[int, ...]]
     sizes, shapes = {0: Dim("faces")}, [(3, side, side), (1, side, side)]
     if isinstance(net, FusionNet):
         sizes, shapes = sizes | {1: Dim("views")}, [(3, 17, side, side), (1, 9, side, side)]

@@ -35,7 +35,7 @@ class Stacks:
 
         def stacks() -> Any:
             for pairs in map_all(
-                lambda each: self._cut(each, classes), [*samples.faces, *samples.photos], "Crops", track
+                lambda each: self._cut(each, classes), samples.all, "Crops", track
             ):
                 self.labels += [classes.index(label) for _, label in pairs]
                 yield from (stack for stack, _ in pairs)
@@ -68,9 +68,9 @@ class Stacks:
     def _cut(self, sample: Any, classes: Sequence[str]) -> list[tuple[np.ndarray, str]]:
         recipe, places = self.recipe, labelled_places(sample, classes)
         if not (places and recipe.flat):
-            planes = np.concatenate([_PLANES_OF[part] for part in recipe.net.parts])
+            chosen = np.concatenate([_PLANES_OF[part] for part in recipe.net.parts])
             stacks = _all_parts(_Key(sample, places, recipe.side, recipe.margin)) if places else []
-            return [(stack[planes], label) for stack, (_, _, label) in zip(stacks, places, strict=True)]
+            return [(stack[chosen], label) for stack, (_, _, label) in zip(stacks, places, strict=True)]
         image = sample.read() if isinstance(sample, LabelledPhoto) else read_photo(sample.pixels)
         pairs = []
         for box, roll, label in places:

@@ -21,7 +21,8 @@ def of_picture(image: np.ndarray, *, thermal: bool) -> dict[str, Any]:
 
 def of_field(field: LightField) -> dict[str, Any]:
     """A focal stack, and for each cell of a coarse map the plane in which it is sharp."""
-    planes = np.linspace(*np.percentile(field.disparity, [1, 99]), PLANES)
+    far, near = np.percentile(field.disparity, [1, 99])
+    planes = np.linspace(far, near, PLANES)
     step = -(-max(field.disparity.shape) // MAP_SIDE)
     cells = field.disparity[step // 2 :: step, step // 2 :: step]
     return {

@@ -43,7 +43,7 @@ def as_disparity(values: np.ndarray, field: LightField) -> np.ndarray:
     def misfit(candidate: np.ndarray | float) -> float:
         return float(np.average(np.abs(candidate - estimate), weights=weights))
 
-    forms = [given, 1 / given] if given.min() > 0 else [given]
+    forms: list[np.ndarray] = [given, 1 / given] if given.min() > 0 else [given]
     lines = [(np.polyfit(each.ravel(), estimate.ravel(), 1, w=weights.ravel()), each) for each in forms if np.ptp(each)]
     fitted = min((np.polyval(*line).astype(np.float32) for line in lines), key=misfit, default=estimate * np.nan)
     fits = misfit(fitted) < 0.6 * misfit(np.average(estimate, weights=weights))

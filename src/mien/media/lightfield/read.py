@@ -99,5 +99,5 @@ def _fitted(image: np.ndarray, field: LightField, what: str) -> np.ndarray:
     (height, width), (own_height, own_width) = field.centre.shape[:2], image.shape[:2]
     if abs(own_width / own_height / (width / height) - 1) > 0.03:
         raise InputError(f"the {what} is {own_width}x{own_height}, which is not the shape of views of {width}x{height}")
-    values = image.astype(np.float32 if image.ndim == 2 else np.uint8)
+    values: np.ndarray = image.astype(np.float32 if image.ndim == 2 else np.uint8)
     return cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA).astype(image.dtype)

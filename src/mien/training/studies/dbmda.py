@@ -87,7 +87,7 @@ class DetectorStudy(Study):
             photos = dataset.parts()["test"].photos if split == "test" else dataset.photos
         else:
             parts = read_dataset(data).parts(self.recipe.val_share)
-            photos = parts[split := "test" if parts["test"].photos else "val"].photos  # type: ignore[index]
+            photos = parts[split := "test" if parts["test"].photos else "val"].photos
         if not (test := Samples(photos)).classes() or any(photo.is_crop for photo in photos):
             raise InputError(f"the study needs whole photos with expressions, unlike {test_data or data}")
         # Photos with a label and no box get a model-labelled one.

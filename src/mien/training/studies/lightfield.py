@@ -68,7 +68,7 @@ class FieldStudy(Study):
         """SSE tests on each session in turn, and SIE on each fold of people. Other people validate."""
         keys = [photo.tags["session" if protocol == "SSE" else "subject"].casefold() for photo in photos]
         count = len(set(keys)) if protocol == "SSE" else min(self.folds, len(set(keys)))
-        fold_of, splits = folds(keys, count), []
+        fold_of, splits = folds(keys, count), list[Parts]()
         for fold in range(count):
             test, rest = (
                 [each for each, key in zip(photos, keys, strict=True) if (fold_of[key] == fold) == side]
@@ -79,7 +79,7 @@ class FieldStudy(Study):
                 raise InputError(
                     f"{protocol} needs more sessions or subjects, or a fold has a class with none to train on"
                 )
-            splits.append(Parts(train=train, val=val, test=test))
+            splits.append({"train": train, "val": val, "test": test})
         return splits
 
     def _pretrain(self, data: Path, number: int) -> Run:
