@@ -6,8 +6,10 @@ DATA ?= data
 PEERS ?= ../mien-peers
 RUNS ?= runs
 TERMS = terms=Non-commercial research only, as the training data requires.
+SCENES = --data $(DATA)/wider/train.json --data $(DATA)/expw/train.json --data $(DATA)/no-people-split/train.json
+WEIGHTS = src/mien/weights
 
-.PHONY: demo test lint model benchmark
+.PHONY: demo test lint model thermal-model lightfield-model benchmark
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python scripts/demo_photos.py demo/photos
@@ -24,13 +26,26 @@ lint: $(VENV)/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Rebuilds the shipped model. Run it again to resume.
+# Each of these rebuilds a shipped model. Run it again to resume.
 model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 	$(BIN)/mien train reader --out $(RUNS)/reader --set "$(TERMS)" \
 		--data $(DATA)/fer2013 --data $(DATA)/expw/train.json
-	$(BIN)/mien train db-mda-n --out $(RUNS)/detector --set "$(TERMS)" \
-		--data $(DATA)/wider/train.json --data $(DATA)/expw/train.json --data $(DATA)/no-people-split/train.json
-	$(BIN)/mien export $(RUNS)/detector $(RUNS)/reader --out src/mien/weights/default.mien --overwrite
+	$(BIN)/mien train db-mda-n --out $(RUNS)/detector --set "$(TERMS)" $(SCENES)
+	$(BIN)/mien export $(RUNS)/detector $(RUNS)/reader --out $(RUNS)/first-round.mien --overwrite
+	$(BIN)/mien train db-mda-n-mined --init $(RUNS)/first-round.mien --out $(RUNS)/mined --set "$(TERMS)" $(SCENES)
+	$(BIN)/mien export $(RUNS)/mined $(RUNS)/reader --out $(WEIGHTS)/default.mien --overwrite
+
+thermal-model: $(VENV)/train.installed | $(DATA)/no-people
+	$(BIN)/python scripts/split_thermal.py $(DATA)/thermal/cftd/labels.csv $(RUNS)/cftd.csv
+	$(BIN)/mien train thermal-detector --init default --out $(RUNS)/thermal-detector --set "$(TERMS)" \
+		--data $(DATA)/thermal/chips/train.json --data $(RUNS)/cftd.csv
+	$(BIN)/mien train thermal-reader --init $(RUNS)/thermal-detector/model.mien --out $(RUNS)/thermal-reader \
+		--set "$(TERMS)" --data $(RUNS)/cftd.csv --data $(DATA)/fer2013
+	$(BIN)/mien export $(RUNS)/thermal-reader --test --out $(WEIGHTS)/thermal.mien --overwrite
+
+lightfield-model: $(VENV)/train.installed | $(DATA)/no-people
+	$(BIN)/mien train lightfield-fusion --init default --out $(RUNS)/lightfield --set "$(TERMS)" --data $(DATA)/fer2013
+	cp $(RUNS)/lightfield/model.mien $(WEIGHTS)/lightfield.mien
 
 benchmark: $(VENV)/dev.installed $(DATA)/no-people-split/train.json $(PEERS)/human/installed
 	$(BIN)/python -m benchmarks --data $(DATA) --shared $(SHARED) --peers $(PEERS)
@@ -43,7 +58,7 @@ $(VENV)/%.installed: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(DATA)/no-people: | $(VENV)/demo.installed
-	$(BIN)/python $(SHARED)/data/unpack $(DATA) fer2013 expw wider photos no-people london
+	$(BIN)/python $(SHARED)/data/unpack $(DATA) fer2013 expw wider photos no-people london thermal lightfield
 
 $(DATA)/no-people-split/train.json: | $(DATA)/no-people
 	$(BIN)/python scripts/split_no_people.py $(DATA)/no-people $(DATA)/no-people-split

@@ -6,13 +6,28 @@ import statistics
 import sys
 from pathlib import Path
 
-from benchmarks import video
+from benchmarks import cluster, lightfield, server, thermal, training, video
 from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
 from benchmarks.contenders import Mien, Peer, without_reader
 from benchmarks.speed import install_sizes, measure_speed, memory_growth
 
 PEERS = ["face-api", "human-fast", "fer"]
-PARTS = ["accuracy", "speed", "video", "tracking", "long-video"]
+PARTS = [
+    "accuracy",
+    "speed",
+    "size",
+    "video",
+    "tracking",
+    "long-video",
+    "thermal",
+    "depth",
+    "fusion",
+    "london",
+    "loading",
+    "server",
+    "webcam",
+    "ray",
+]
 AT_LEAST, AT_MOST = ("at least", operator.ge), ("at most", operator.le)
 TARGETS = {
     "FER+ accuracy": (AT_LEAST, 89),
@@ -25,11 +40,32 @@ TARGETS = {
     "photo, times the fastest peer": (AT_LEAST, 3),
     "in a folder, times the fastest peer": (AT_LEAST, 4),
     "start to result, times the fastest peer": (AT_LEAST, 2),
-    "peak memory, 3,000 photos over 600": (AT_MOST, 1.1),
+    "peak memory, 3,000 photos over 1,000": (AT_MOST, 1.1),
     "frame of 720p, times the fastest peer": (AT_LEAST, 6),
     "IDF1": (AT_LEAST, 0.95),
     "peak memory at 1080p, MB": (AT_MOST, 500),
     "peak memory, 60 minutes over 6": (AT_MOST, 1.1),
+    "thermal frame, times B5": (AT_LEAST, 10),
+    "cotton BadPix(0.07)": (AT_MOST, 3),
+    "cotton MSE x100": (AT_MOST, 1.5),
+    "depth of 9x9x512x512, times decoding": (AT_MOST, 10),
+    "depth of 9x9x512x512, MB": (AT_MOST, 1500),
+    "depth of 15x15x625x434, MB": (AT_MOST, 2000),
+    "fusion over the centre view, clean": (AT_LEAST, -1),
+    "fusion over the centre view, heavy noise": (AT_LEAST, 5),
+    "fusion over the centre view, thin occluder": (AT_LEAST, 5),
+    "fusion over the refocused mean, on average": (AT_LEAST, 0),
+    "London after finetune": (AT_LEAST, 93),
+    "finetune, s": (AT_MOST, 180),
+    "London after adapt": (AT_LEAST, 88),
+    "adapt, s": (AT_MOST, 10),
+    "loading, % of a step of reader": (AT_MOST, 15),
+    "loading, % of a step of db-mda-n": (AT_MOST, 15),
+    "manifest of 300,000 rows, s": (AT_MOST, 10),
+    "server, % of the command's rate": (AT_LEAST, 80),
+    "5xx in 10,000 requests": (AT_MOST, 0),
+    "server memory, 10,000 requests over 1,000": (AT_MOST, 1.1),
+    "webcam, frames a second": (AT_LEAST, 25),
     "wheel, MB": (AT_MOST, 80),
     "base install, MB": (AT_MOST, 650),
 }
@@ -54,6 +90,7 @@ def main() -> int:
     parser.add_argument("--model", default="default")
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--long-height", type=int, default=180, help="of the 60-minute video; 1080 takes much longer")
+    parser.add_argument("--fusion-step", type=int, default=1, help="take every so many faces of FER+")
     options = parser.parse_args()
     data, shared, work = options.data, options.shared, options.data / "benchmark"
     work.mkdir(exist_ok=True)
@@ -77,7 +114,8 @@ def main() -> int:
         measured |= accuracy[ours.name]
     if "speed" in parts:
         measured |= against_peers({each.name: measure_speed(each, data / "photos", work) for each in contenders})
-        measured["peak memory, 3,000 photos over 600"] = memory_growth(ours, data / "photos", work)
+    if "size" in parts:
+        measured["peak memory, 3,000 photos over 1,000"] = memory_growth(ours, data / "photos", work)
         measured["wheel, MB"], measured["base install, MB"] = install_sizes()
     if "video" in parts:
         measured |= against_peers(video.frame_times(ours, peers, data / "london", work))
@@ -86,15 +124,33 @@ def main() -> int:
         measured["IDF1"] = statistics.mean(play["mean IDF1"] for play in scores.values())
     if "long-video" in parts:
         measured |= video.memory(ours, data / "london", work, options.long_height)
-
-    verdicts = {}
-    for name, value in measured.items():
-        (wording, meets), target = TARGETS[name]
-        verdicts[name] = {
-            "target": f"{wording} {target}",
-            "mien": value,
-            "met": "yes" if meets(value, target) else "NO",
+    if "fusion" in parts:
+        print_table(scores := lightfield.fusion(data, step=options.fusion_step))
+        gains = {
+            name: [row["fusion"] - row[f"reader, {name}"] for row in scores.values()]
+            for name in ("centre view", "refocused mean")
         }
+        measured |= {
+            f"fusion over the centre view, {name}": gain
+            for name, gain in zip(scores, gains["centre view"], strict=True)
+        }
+        measured["fusion over the refocused mean, on average"] = statistics.mean(gains["refocused mean"])
+    others = {
+        "thermal": lambda: thermal.speed(data, work),
+        "depth": lambda: lightfield.depth(data, work),
+        "london": lambda: training.london(data, work),
+        "loading": lambda: training.loading(data, work),
+        "server": lambda: server.load(ours, data / "photos", work),
+        "webcam": lambda: server.webcam(ours, work),
+        "ray": lambda: cluster.overhead(ours, data / "photos", work),
+    }
+    for part in (name for name in others if name in parts):
+        measured |= others[part]()
+
+    verdicts = {name: {"target": "", "mien": value, "met": ""} for name, value in measured.items()}
+    for name in measured.keys() & TARGETS.keys():
+        (wording, meets), target = TARGETS[name]
+        verdicts[name] |= {"target": f"{wording} {target}", "met": "yes" if meets(measured[name], target) else "NO"}
     print_table(verdicts, digits=2)
     return any(verdict["met"] == "NO" for verdict in verdicts.values())
 

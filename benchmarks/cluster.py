@@ -6,7 +6,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
+
+from benchmarks.contenders import Mien
+from benchmarks.speed import folder_ms
 
 # Without the first, Ray listens on the machine's outer address.
 LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "disabled"}
@@ -35,3 +39,12 @@ def local_cluster(cores: int) -> Iterator[Cluster]:
             yield Cluster(head.stdout.readline().strip(), head.pid)
         finally:
             head.communicate()
+
+
+def overhead(ours: Mien, photos: Path, work: Path) -> dict[str, float]:
+    with local_cluster(os.cpu_count()) as cluster:
+        through_ray = folder_ms(ours, photos, work, "--ray", cluster.address, **LOCAL)
+    return {
+        "photo through Ray, ms": through_ray,
+        "Ray, % of the command's rate": 100 * folder_ms(ours, photos, work) / through_ray,
+    }

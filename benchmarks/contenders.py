@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -12,6 +13,8 @@ from msgspec.structs import replace as replace_field
 from mien.inference.card import Blend
 from mien.inference.model import load_model
 
+PROGRAM = Path(sys.executable).with_name("mien")
+
 
 @dataclass(frozen=True)
 class Mien:
@@ -21,8 +24,7 @@ class Mien:
     suffix = ".csv"
 
     def command(self, photos: Path, out: Path) -> list:
-        program = Path(sys.executable).with_name("mien")
-        return [program, "predict", photos, "--model", self.model, "--out", out, "--overwrite"]
+        return [PROGRAM, "predict", photos, "--model", self.model, "--out", out, "--overwrite"]
 
     def answers(self, results: Path) -> dict[str, list[tuple[list[float], str]]]:
         """For each photo, the box and expression of each face."""
@@ -58,8 +60,8 @@ class Peer:
 Contender = Mien | Peer
 
 
-def run(command: list) -> str:
-    result = subprocess.run(command, capture_output=True, text=True)
+def run(command: list, **environment: str) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     if result.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-2000:]}")
     return result.stdout

@@ -1,7 +1,6 @@
 """Light fields: the accuracy, time and memory of depth, and what fusing views gives on rendered faces."""
 
 import statistics
-import sys
 from pathlib import Path
 
 import cv2
@@ -9,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 import mien
-from benchmarks.contenders import run
+from benchmarks.contenders import PROGRAM, run
 from benchmarks.fields import depth_errors, objects
 from benchmarks.speed import median_ms, peak_megabytes
 from mien.datasets.ferplus import read_ferplus
@@ -32,8 +31,7 @@ def depth(data: Path, work: Path) -> dict[str, float]:
     usual, large = _written(work, (512, 512), 9), _written(work, (625, 434), 15)
 
     def command(folder: Path) -> list:
-        program = Path(sys.executable).with_name("mien")
-        return [program, "lightfield", "depth", folder, "--out", work / "depth.pfm", "--overwrite"]
+        return [PROGRAM, "lightfield", "depth", folder, "--out", work / "depth.pfm", "--overwrite"]
 
     decoding = median_ms(lambda: [Image.open(view).load() for view in usual.iterdir()])
     return errors | {

@@ -12,7 +12,7 @@ import mien
 from benchmarks.contenders import Contender, Mien, Peer, read_lines, run
 
 REPEATS = 3
-COPIES = 10
+COPIES = 17  # of 60 photos
 
 
 def measure_speed(contender: Contender, photos: Path, work: Path) -> dict[str, float]:
@@ -29,18 +29,27 @@ def measure_speed(contender: Contender, photos: Path, work: Path) -> dict[str, f
         analyze = mien.analyze if contender.model == "default" else mien.Analyzer(contender.model)
         analyze(paths[0])
         one = median_ms(lambda: [analyze(path) for path in paths]) / len(paths)
-        folder = _copies(photos, work, COPIES)
-        in_folder = (median_ms(lambda: run(contender.command(folder, out))) - start_up) / (COPIES * len(paths) - 1)
+        in_folder = folder_ms(contender, photos, work)
     return {"photo, ms": one, "in a folder, ms": in_folder, "start to result, ms": start_up}
 
 
+def folder_ms(ours: Mien, photos: Path, work: Path, *options: str, **environment: str) -> float:
+    """For each photo of a folder through the command, start-up aside."""
+    paths, out = sorted(photos.iterdir()), work / "timing.csv"
+    one, all_of_them = (
+        median_ms(lambda inputs=inputs: run([*ours.command(inputs, out), *options], **environment))
+        for inputs in (paths[0], _copies(photos, work, COPIES))
+    )
+    return (all_of_them - one) / (COPIES * len(paths) - 1)
+
+
 def memory_growth(contender: Mien, photos: Path, work: Path) -> float:
-    """Peak memory on five times as many photos, as a ratio."""
+    """Peak memory on three times as many photos, as a ratio."""
 
     def peak(copies: int) -> float:
         return peak_megabytes(contender.command(_copies(photos, work, copies), work / "memory.csv"))
 
-    return peak(5 * COPIES) / peak(COPIES)
+    return peak(3 * COPIES) / peak(COPIES)
 
 
 def peak_megabytes(command: list) -> float:

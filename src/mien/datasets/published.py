@@ -86,7 +86,9 @@ def _wider_part(file: Path, pictures: Pictures, split: str) -> list[LabelledPhot
         if not 0 <= count <= len(lines):
             raise InputError(f"{where}: the file ends before its {count:g} faces")
         has_blank_row = not count and bool(lines) and len(lines[-1][1].split()) == 10
-        listed = [numbers(text.split(), 10, at) for at, text in (lines.pop() for _ in range(int(count) + has_blank_row))]
+        listed = [
+            numbers(text.split(), 10, at) for at, text in (lines.pop() for _ in range(int(count) + has_blank_row))
+        ]
         found.append((pictures.one(name, where), np.array(listed[: int(count)], np.float32).reshape(-1, 10)))
     # Descriptions differ on whether `invalid` comes before occlusion and pose or after. Only occlusion reaches 2.
     invalid = 7 if any((rows[:, 8] > 1).any() for _, rows in found) else 9

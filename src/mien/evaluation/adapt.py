@@ -101,7 +101,11 @@ def _shots(model: Model, samples: Samples, track: Progress) -> Shots:
         group = sample.group if isinstance(sample, LabelledPhoto) else str(number)
         return [(each, label, group) for each, label in zip(outputs, labels, strict=True)]
 
-    shots = [shot for own in map_all(read, list(enumerate(Samples(photos, samples.faces).all)), "Faces", track) for shot in own]
+    shots = [
+        shot
+        for own in map_all(read, list(enumerate(Samples(photos, samples.faces).all)), "Faces", track)
+        for shot in own
+    ]
     return Shots(np.array([shot[0] for shot in shots], float), [shot[1] for shot in shots], [shot[2] for shot in shots])
 
 

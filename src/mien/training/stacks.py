@@ -34,9 +34,7 @@ class Stacks:
         self._depth_model = _load_depth_model(recipe.depth_model) if recipe.depth_model else None
 
         def stacks() -> Any:
-            for pairs in map_all(
-                lambda each: self._cut(each, classes), samples.all, "Crops", track
-            ):
+            for pairs in map_all(lambda each: self._cut(each, classes), samples.all, "Crops", track):
                 self.labels += [classes.index(label) for _, label in pairs]
                 yield from (stack for stack, _ in pairs)
 

@@ -1,0 +1,22 @@
+"""A frame through the shipped thermal pipeline, beside the paper's classifier."""
+
+from pathlib import Path
+
+import numpy as np
+
+import mien
+from benchmarks.speed import median_ms
+from mien.inference.runtime import Graph
+from mien.nets.thermal import ThermalNet, ThermalShape
+from mien.training.graph import reader_graph
+
+
+def speed(data: Path, work: Path) -> dict[str, float]:
+    """On one thread each. Ours decodes, detects and reads; B5 gets its input ready-made."""
+    if not (file := work / "b5.onnx").exists():
+        file.write_bytes(reader_graph(ThermalNet(ThermalShape(), 5), 224))
+    frames, analyzer = sorted((data / "thermal" / "cftd").glob("*/*.jpg"))[::25], mien.Analyzer("thermal", threads=1)
+    paper, ready = Graph(file.read_bytes(), 1, "cpu"), np.zeros((1, 224, 224), np.uint8)
+    ours = median_ms(lambda: [analyzer(frame) for frame in frames]) / len(frames)
+    theirs = median_ms(lambda: [paper(ready) for _ in range(10)]) / 10
+    return {"thermal frame, ms": ours, "B5, ms": theirs, "thermal frame, times B5": theirs / ours}
