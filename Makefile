@@ -35,10 +35,10 @@ model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 	$(BIN)/mien train db-mda-n-mined --init $(RUNS)/first-round.mien --out $(RUNS)/mined --set "$(TERMS)" $(SCENES)
 	$(BIN)/mien export $(RUNS)/mined $(RUNS)/reader --out $(WEIGHTS)/default.mien --overwrite
 
-thermal-model: $(VENV)/train.installed | $(DATA)/no-people
+thermal-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 	$(BIN)/python scripts/split_thermal.py $(DATA)/thermal/cftd/labels.csv $(RUNS)/cftd.csv
 	$(BIN)/mien train thermal-detector --init default --out $(RUNS)/thermal-detector --set "$(TERMS)" \
-		--data $(DATA)/thermal/chips/train.json --data $(RUNS)/cftd.csv
+		--data $(DATA)/thermal/chips/train.json --data $(RUNS)/cftd.csv --data $(DATA)/no-people-split/train.json
 	$(BIN)/mien train thermal-reader --init $(RUNS)/thermal-detector/model.mien --out $(RUNS)/thermal-reader \
 		--set "$(TERMS)" --data $(RUNS)/cftd.csv --data $(DATA)/fer2013
 	$(BIN)/mien export $(RUNS)/thermal-reader --test --out $(WEIGHTS)/thermal.mien --overwrite

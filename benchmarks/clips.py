@@ -93,7 +93,8 @@ def write_video(
         moments, samples = iter(times or ()), 0
         for index, image in enumerate(images):
             if not index:
-                video.height, video.width, video.pix_fmt = *image.shape[:2], pixels
+                codec = video.codec_context
+                codec.height, codec.width, codec.pix_fmt = *image.shape[:2], pixels
                 prepare(video)
             frame = av.VideoFrame.from_ndarray(image, "rgb24")
             frame.pts, frame.time_base = round(next(moments, index / fps) / tick), tick

@@ -40,7 +40,7 @@ def objects(seed: int, size: tuple[int, int] = (192, 192), grid: int = 9) -> tup
     for level in (-0.4, random.uniform(0.2, 1.2)):
         x, y, radius = random.uniform([0.25, 0.25, 0.15], [0.75, 0.75, 0.3]) * [width, height, height]
         inside = radius * (1 + 0.15 * waves(5)) - np.hypot(xs - x, ys - y)
-        disparity = level + 0.1 * waves(3) + 0.04 * waves(8) + 0.25 * np.tanh(inside / 12)
+        disparity = level + 0.1 * waves(3) + 0.04 * waves(8) + 0.4 * np.tanh(inside / 9)
         surfaces.append(Surface(texture(), (inside + 0.5).clip(0, 1).astype(np.float32), disparity))
     sigma = random.choice([0.3, 1, 2])
     field = render_field(surfaces, (grid, grid), noise=lambda views: _noisy(views, sigma, random))
@@ -48,7 +48,10 @@ def objects(seed: int, size: tuple[int, int] = (192, 192), grid: int = 9) -> tup
 
 
 def _noisy(views: np.ndarray, sigma: float, random: np.random.Generator) -> np.ndarray:
-    return np.array([degrade.add_noise(row, sigma, random) for row in views])
+    pattern = random.normal(1, 0.002, (*views.shape[2:4], 1)).astype(
+        np.float32
+    )  # a sensor's own, the same in each view
+    return np.array([degrade.add_noise(row * pattern + 0.5, sigma, random) for row in views])
 
 
 def depth_errors(disparity: np.ndarray, truth: np.ndarray) -> dict[str, float]:

@@ -112,7 +112,7 @@ def test_an_annotated_video_has_every_frame_at_its_time_and_the_sound(analyzer, 
     target = str(tmp_path / "out" / "a.mkv.mp4")
     with av.open(target) as file:
         assert [stream.codec_context.name for stream in file.streams] == ["h264", "aac"]
-        assert file.streams.video[0].format.name == "yuv420p"
+        assert file.streams.video[0].codec_context.format.name == "yuv420p"
     shown, original = list(read_video(target, ALL)), list(read_video(str(source), Sampling(start=0.2)))
     np.testing.assert_allclose([frame.time_s + 0.2 for frame in shown], [frame.time_s for frame in original], atol=1e-3)
     for frame, plain in zip(shown, original, strict=True):

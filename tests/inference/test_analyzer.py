@@ -148,7 +148,9 @@ def test_faces_index_across_all_fields_and_check_their_shapes():
 
 def test_cells_of_one_face_merge_and_its_parts_are_dropped():
     boxes = np.array([[0, 0, 100, 100], [10, 0, 110, 100], [20, 20, 40, 40], [200, 0, 220, 20], [300, 0, 320, 20.0]])
-    cells = Detections(boxes, np.array([0.9, 0.9, 0.7, 0.8, 0.3]), np.zeros((5, 5, 2)), np.zeros((5, 7)))
+    cells = Detections(
+        boxes, np.array([0.9, 0.9, 0.7, 0.8, 0.3]), np.zeros((5, 5, 2)), np.zeros((5, 7)), np.zeros(5, bool)
+    )
     np.testing.assert_allclose(merge_cells(cells, 0.5).boxes, [[5, 0, 105, 100], [200, 0, 220, 20]])
 
 

@@ -106,7 +106,9 @@ def test_pretraining_with_a_depth_model_starts_every_branch(manifest, tmp_path):
     old, new = trained_weights(before.result), trained_weights(after.result)
     for branch, source in (("views", "focus"), ("focus", "focus"), ("depth", "depth")):
         torch.testing.assert_close(
-            *(each[f"branches.{name}.backbone.conv1.0.weight"] for each, name in ((new, branch), (old, source)))
+            *(each[f"branches.{name}.backbone.conv1.0.weight"] for each, name in ((new, branch), (old, source))),
+            atol=1e-3,
+            rtol=0,  # fp16
         )
 
 

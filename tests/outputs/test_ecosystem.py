@@ -34,7 +34,7 @@ def test_supervision_takes_the_faces(analyzer, talk):
     assert mien.to_supervision(faces[:0]).is_empty()
 
 
-@pytest.mark.parametrize("command", commands(app), ids=lambda command: command.name)
+@pytest.mark.parametrize("command", list(commands(app)), ids=lambda command: command.name)
 def test_each_commands_help_has_an_example_with_its_own_options(command):
     example = command.help.partition("Example: mien ")[2].split()
     assert command.name in example

@@ -68,7 +68,7 @@ def test_any_name_survives_the_csv(name):
 
 def test_the_terminal_gets_no_control_codes_from_a_name():
     file = io.StringIO()
-    write_readable(file, ["a long enough name"], ["happy"], [*ROWS, error_row("\x1b[2Jx", "bad", "m")])
+    write_readable(file, ["a long enough name"], ["happy"], [*ROWS, error_row("\x1b[2Jx", "bad", "m")], timed=False)
     assert "\x1b" not in file.getvalue()
     assert all(text in file.getvalue() for text in ("75%", "uncertain: blurred", "no face", "error: empty file"))
 

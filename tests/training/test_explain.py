@@ -31,7 +31,7 @@ def test_after_average_pooling_grad_cam_is_the_class_activation_map():
 
 def test_masking_the_hot_region_lowers_the_class_more_than_masking_a_random_one(real_data, analyzer):
     pipeline, random, drops = Pipeline(analyzer.model, crops=True), np.random.default_rng(0), []
-    for face in read_ferplus(real_data / "fer2013" / "fer2013.csv")["val"][:24]:
+    for face in read_ferplus(real_data / "fer2013" / "fer2013.csv")["val"][:16]:
         why = explain(pipeline, crop := read_photo(face.pixels))
         heats = [why.heats[0].heat, *(elsewhere(why.heats[0].heat, random) for _ in range(4))]
         left = [

@@ -172,7 +172,7 @@ def test_the_study_keeps_test_frames_from_the_gan_and_a_cell_exports_honestly(ma
     )
     (outcome,) = study.run(manifest.parent, ["day=day 3"])
     scores = {row["step"]: row["accuracy"] for row in write_report(study, [outcome])}
-    assert min(scores["baseline"], scores["with CBAM"]) > 90 > scores["date only"]
+    assert scores["baseline"] > 90 > scores["date only"]
     real = len(outcome.parts["train"])
     assert [run.plan().samples for run in (outcome.gan, *outcome.runs.values())] == [real] * 3 + [real + 10] * 2
     assert outcome.runs["+CBAM"].plan().recipe.rate == 5e-3

@@ -25,9 +25,11 @@ def page(browser, server, request):
         opened, faults = context.new_page(), []
         opened.on("pageerror", lambda error: faults.append(error))
         opened.on(
-            "console", lambda message: message.type == "error" and "40" not in message.text and faults.append(message)
+            "console",
+            lambda message: message.type == "error" and "Failed to load" not in message.text and faults.append(message),
         )
         opened.on("request", lambda asked: asked.url.startswith((server.url, "blob:", "data:")) or faults.append(asked))
+        opened.on("filechooser", lambda _: None)  # Playwright starts to listen only a moment later
         opened.goto(server.url)
         expect(opened.locator("#model")).to_contain_text("default@")
         yield opened
@@ -66,7 +68,7 @@ def test_photos_by_keyboard_give_boxes_bars_and_the_commands_table(page, photos,
 @pytest.mark.parametrize("plays", [True, False])
 def test_a_video_scrubs(plays, page, talk):
     if not plays:
-        page.evaluate("URL.createObjectURL = () => 'blob:nothing'; 0")
+        page.evaluate("URL.createObjectURL = () => 'blob:' + location.origin + '/nothing'; 0")
     page.set_input_files("#files", talk)
     expect(page.locator(".result .title p")).to_have_text("20 frames, 2 tracks")
     expect(page.locator(".stage video")).to_have_count(int(plays))

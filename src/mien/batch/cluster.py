@@ -6,6 +6,7 @@ import os
 import pickle
 import socket
 import zlib
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
@@ -25,10 +26,11 @@ os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 with needs_extra("ray"):
     import ray
     import ray.data
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 BUNDLE = 32  # photos in one of Ray's tasks
 ROUND = 1000  # inputs for each core of the cluster, which Ray Data is given at a time
-RETRIES = 3
+PLAIN_ATTEMPTS = 2  # after so many deaths, a file may be what kills the workers
 
 
 class _Setup(NamedTuple):
@@ -36,6 +38,17 @@ class _Setup(NamedTuple):
     model: Model
     settings: dict[str, Any]
     sampling: Sampling
+
+
+class _Attempts:
+    """Ray tries a task again without end, and does not tell it so."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+
+    def begin(self, bundle: str) -> int:
+        self.counts[bundle] += 1
+        return self.counts[bundle]
 
 
 @contextmanager
@@ -64,29 +77,24 @@ def pieces_from_cluster(tasks: Iterable[Task], worker: Worker) -> Generator[Piec
     names = ("device", "min_score", "min_face", "crops", "modality", "units", "grid")
     model = Model(analyzer.model.card, analyzer.model.graphs, {}, analyzer.model.is_default)
     setup = ray.put(_Setup(version("mien"), model, {name: getattr(analyzer, name) for name in names}, worker.sampling))
-    while left := {
-        task.source.path: task
-        for task in itertools.islice(waiting, ROUND * max(1, int(ray.cluster_resources().get("CPU", 1))))
-    }:
-        for is_careful in (False, True):
-            # If workers keep dying, a file may be killing them. What is left is then tried in processes of its own.
-            chosen = [task._replace(suspect=task.suspect or is_careful) for task in left.values()]
-            try:
-                with closing(_run(chosen, setup, worker)) as outcomes:
-                    for pieces in outcomes:
-                        if worker.stopping.is_set():
-                            return
-                        if left.pop(pieces[0].source.path, None):
-                            yield from pieces
-                break
-            except ray.exceptions.RayError as error:
-                cause = getattr(error, "cause", None)
-                if is_careful or cause:
-                    reason = str(cause or error).strip().splitlines()[-1]
-                    raise MienError(f"the cluster failed: {reason}; go on with --resume") from error
+    own_node = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    while chosen := list(itertools.islice(waiting, ROUND * max(1, int(ray.cluster_resources().get("CPU", 1))))):
+        left = {task.source.path for task in chosen}
+        attempts = ray.remote(_Attempts).options(num_cpus=0, scheduling_strategy=own_node).remote()
+        try:
+            with closing(_run(chosen, setup, attempts, worker)) as outcomes:
+                for pieces in outcomes:
+                    if worker.stopping.is_set():
+                        return
+                    if (path := pieces[0].source.path) in left:
+                        left.remove(path)
+                        yield from pieces
+        except ray.exceptions.RayError as error:
+            reason = str(getattr(error, "cause", None) or error).strip().splitlines()[-1]
+            raise MienError(f"the cluster failed: {reason}; go on with --resume") from error
 
 
-def _run(tasks: Sequence[Task], setup: Any, worker: Worker) -> Generator[list[Piece], None, None]:
+def _run(tasks: Sequence[Task], setup: Any, attempts: Any, worker: Worker) -> Generator[list[Piece], None, None]:
     quick = [task for task in tasks if task.source.kind == "photo" and not Path(task.source.path).is_dir()]
     slow = set(tasks) - set(quick)
     bundles = [[task] for task in tasks if task in slow] + [
@@ -98,18 +106,20 @@ def _run(tasks: Sequence[Task], setup: Any, worker: Worker) -> Generator[list[Pi
     ]
     data = ray.data.from_items(items, override_num_blocks=len(items))
     needs = {"num_gpus": 0.25} if worker.analyzer.device != "cpu" else {}
-    for row in data.map(_read, fn_args=[setup], num_cpus=1, max_retries=RETRIES, **needs).iter_rows():  # type: ignore[arg-type]
+    for row in data.map(_read, fn_args=[setup, attempts], num_cpus=1, **needs).iter_rows():  # type: ignore[arg-type]
         yield from pickle.loads(zlib.decompress(row["pieces"]))
 
 
-def _read(item: dict[str, Any], setup: Any) -> dict[str, bytes]:
+def _read(item: dict[str, Any], setup: Any, attempts: Any) -> dict[str, bytes]:
     """On a worker of the cluster. Pickles pass only between the job's own processes, as all that Ray sends does."""
     (home, bundle), (analyzer, sampling), outcomes = pickle.loads(item["tasks"]), _analyzer(setup), []
+    is_suspect = ray.get(attempts.begin.remote(bundle[0][0].source.path)) > PLAIN_ATTEMPTS
     for given, label in bundle:
         path = str(home / given.source.path)
         task = given._replace(
             source=given.source._replace(path=path), annotated=given.annotated and home / given.annotated
         )
+        task = task._replace(suspect=task.suspect or is_suspect)
         worker = Worker(analyzer, sampling, {path: label}, alone=False)
         pieces = [worker.photo(task)] if task.source.kind == "photo" else list(worker.video(task))
         for row in (row for piece in pieces for row in piece.rows):

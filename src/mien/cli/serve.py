@@ -1,5 +1,6 @@
 """mien serve"""
 
+import logging
 import os
 import sys
 from contextlib import suppress
@@ -70,6 +71,7 @@ def serve(
         import webbrowser
 
         webbrowser.open(address)
+    logging.getLogger("python_multipart").setLevel(logging.ERROR)  # the client is told
     options = uvicorn.Config(app, log_level="error", server_header=False, ws="none", timeout_graceful_shutdown=3)
     with suppress(KeyboardInterrupt):
         uvicorn.Server(options).run([listener])

@@ -62,7 +62,7 @@ class Viewer:
 
     def __init__(self, stream: av.VideoStream) -> None:
         self._stream, self._reformatter = stream, VideoReformatter()
-        self._first_size = (stream.width, stream.height)
+        self._first_size = (stream.codec_context.width, stream.codec_context.height)
         self._matrix: tuple[int, ...] | None = None
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:

@@ -63,6 +63,6 @@ def _holds_video(path: Path) -> bool:
 
     try:
         with open_video(str(path)) as (container, stream):
-            return stream.width > 0 and container.format.name != "gif"
+            return stream.codec_context.width > 0 and container.format.name != "gif"
     except (InputError, ValueError):
         return False

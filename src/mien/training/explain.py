@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from mien.errors import ModelError, UsageError
 from mien.faces import Faces
 from mien.imaging.boxes import centres, ious, sizes
+from mien.imaging.degrade import blur
 from mien.imaging.lightfield.field import LightField, Scene, picture_of
 from mien.imaging.lightfield.stacks import FUSED_VIEWS, PLANES
 from mien.imaging.lightfield.views import diagonal_offsets
 from mien.imaging.resample import pad_to_multiple
 from mien.inference.detector import COARSEST_STRIDE, Detections, Detector
 from mien.inference.pipeline import Pipeline
+from mien.nets.dbmda.darknet import Darknet
 from mien.nets.dbmda.net import DetectorNet
 from mien.nets.lightfield import FieldNet
 from mien.nets.reader import ReaderNet
@@ -63,11 +65,15 @@ def explain(pipeline: Pipeline, scene: Scene, face: int | None = None, name: str
 
 
 def grad_cam(layers: Sequence[nn.Module], score: Callable[[], Tensor]) -> list[np.ndarray]:
-    """(B, H, W) for each layer: its channels, weighted by the score's mean gradient in each (Selvaraju et al. 2017)."""
+    """(B, H, W) for each layer: its channels, weighted by the score's gradient.
+
+    Before average pooling this is Grad-CAM as published (Selvaraju et al. 2017), which averages each channel's gradient
+    over the map. At other layers that would smear the evidence, so each cell keeps its own (Draelos and Carin 2020).
+    """
     with _watching(layers) as maps, torch.enable_grad():
         gradients = torch.autograd.grad(score(), maps, allow_unused=True, materialize_grads=True)
     pairs = zip(maps, gradients, strict=True)
-    return [(each * slope.mean(dim=(2, 3), keepdim=True)).sum(dim=1).relu().detach().numpy() for each, slope in pairs]
+    return [(each * slope).sum(dim=1).relu().detach().numpy() for each, slope in pairs]
 
 
 @contextmanager
@@ -153,8 +159,9 @@ def _of_detector(pipeline: Pipeline, image: np.ndarray, found: Detections, name:
         of_class = log_sigmoid(cells.classes[0, cell, card.classes.index(name)]) if name in card.classes else 0
         return log_sigmoid(cells.objectness[0, cell]) + of_class
 
-    maps = grad_cam([head.stem for head in net.heads], score)  # type: ignore[misc]
-    whole = _heat("", pixels, max(maps, key=np.max)[0])
+    # At stride 8, through which all that the detector knows has passed.
+    layer = net.backbone.dark3 if isinstance(net.backbone, Darknet) else net.backbone.stages[1]
+    whole = _heat("", pixels, blur(grad_cam([layer], score)[0][0], 0.7))
     (left, top), (right, bottom) = (
         (centres(box[0]) + way * 1.3 * sizes(box[0])).clip(0, level.shape[1::-1]).round().astype(int) for way in (-1, 1)
     )

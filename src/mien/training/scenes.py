@@ -21,7 +21,7 @@ SMALLEST_FACE = 8  # smaller ones are ignored
 LARGEST_FACE_SHARE = 0.88  # of the picture's side
 MAX_ENLARGEMENT = 3
 DECOY_SHARE = 0.14  # of the tiles, where the photos have decoys
-NEGATIVE_SHARE = 0.1  # of thermal tiles
+NEGATIVE_SHARE = 0.22  # of thermal tiles
 CACHE_BYTES = 3 * 2**30
 
 Labels = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -104,9 +104,10 @@ class Scenes:
         boxes, classes, landmarks, ignored = self._labels(photo, matrix, width, height)
         if self.recipe.modality == "thermal":
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-            # A cold face is none, which is how the pipeline learns that a picture is black-hot.
-            if random.random() < NEGATIVE_SHARE:
-                return 255 - pixels, (boxes[:0], classes[:0], landmarks[:0], ignored[:0])
+            # A cold face is none, which is how the pipeline learns that a picture is black-hot. Nor is a cup of tea.
+            if (draw := random.random()) < NEGATIVE_SHARE:
+                pixels = ~pixels if draw < NEGATIVE_SHARE / 2 else degrade.warm_things(pixels, random)
+                return pixels, (boxes[:0], classes[:0], landmarks[:0], ignored[:0])
         return pixels, (boxes, classes, landmarks, ignored)
 
     def _labels(self, photo: LabelledPhoto, matrix: np.ndarray, width: int, height: int) -> Labels:

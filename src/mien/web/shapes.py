@@ -30,7 +30,9 @@ class LiveFrame(BaseModel):
 
 class Table(BaseModel):
     rows: Annotated[list[dict[str, Any]], Field(description="Each has all columns of the table.")]
-    preview: Annotated[dict[str, Any] | None, Field(description="With `previews`: JPEGs as data URIs.")] = None
+    preview: Annotated[dict[str, Any] | None, Field(description="If previews were asked for: JPEGs as data URIs.")] = (
+        None
+    )
 
 
 class JobState(BaseModel):

@@ -51,7 +51,11 @@ def unzip(path: Path) -> Path:
     (folder := path.with_name("views")).mkdir()
     with reading(b"", "damaged zip"), zipfile.ZipFile(path) as archive:
         places = {each: PurePosixPath(each.filename.replace("\\", "/")) for each in archive.infolist()}
-        files = {each: at for each, at in places.items() if not each.is_dir() and all(map(is_visible, at.parts))}
+        files = {
+            each: at
+            for each, at in places.items()
+            if not each.is_dir() and all(map(is_visible, set(at.parts) - {".."}))
+        }
         if not files:
             raise InputError("the zip holds no files")
         ((fullest, _),) = Counter(place.parent for place in files.values()).most_common(1)

@@ -37,7 +37,7 @@ def estimate_depth(star: Views, low: float, high: float) -> Depth:
     disparity: np.ndarray = cv2.medianBlur(np.interp(places, np.arange(len(trials)), trials).astype(np.float32), 3)
     for _ in range(REFINEMENTS):
         disparity, confidence = _refine(star, _snapped(disparity, star.images[0], noise), noise)
-    return Depth(disparity, confidence)
+    return Depth(cv2.medianBlur(disparity, 3), confidence)
 
 
 def _sweep(star: Views, trials: np.ndarray) -> tuple[np.ndarray, float]:
@@ -129,7 +129,9 @@ def _refine(star: Views, disparity: np.ndarray, noise: float) -> Depth:
     gx, gy = (cv2.filter2D(centre + r / total, -1, taps) for taps in (_SLOPE[None], _SLOPE[:, None]))
     mean_slope = (gx * kx + gy * ky) / total
     evidence = np.maximum(gx * gx * kxx + 2 * gx * gy * kxy + gy * gy * kyy - total * mean_slope**2, 0) + 1e-3
-    step = ((gx * rx + gy * ry - mean_slope * r) / evidence).clip(-0.15, 0.15)
+    # A single pixel's step is noisy, so it is pooled with its neighbours'.
+    wanted, evidence = blur(gx * rx + gy * ry - mean_slope * r, 0.7), blur(evidence, 0.7)
+    step = (wanted / evidence).clip(-0.15, 0.15)
     smooth = _smoothed(disparity, disparity + step, evidence, SMOOTHNESS * noise**2)
     variance = (misfit / total + noise**2) / (10 * cv2.GaussianBlur(evidence, (0, 0), 2))  # smoothing pools pixels
     variance += (_steps(smooth) / 4) ** 2  # an edge may be a pixel off
