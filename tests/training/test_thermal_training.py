@@ -77,6 +77,8 @@ def test_a_bad_manifest_row_is_named(manifest, row, cause):
 
 def test_cbam_is_its_definition():
     block, features = Cbam(32).eval(), torch.randn(2, 32, 5, 6)
+    for weight in block.parameters():
+        torch.nn.init.normal_(weight, std=0.3)
     for image, result in zip(features, block(features), strict=True):
         flat = image.flatten(1)
         image = image * torch.sigmoid(block.channels(flat.mean(1)) + block.channels(flat.max(1).values))[:, None, None]
@@ -93,6 +95,9 @@ def test_the_papers_classifier_has_its_shapes_and_steps_and_exports():
     blocks = [block for block in net.modules() if isinstance(block, Cbam)]
     hooks = [block.register_forward_hook(lambda _, given, out: seen.append(tuple(out.shape[1:]))) for block in blocks]
     optimiser, before = build_optimiser(net, recipe), [weight.detach().clone() for weight in net.parameters()]
+    for block in blocks:  # their gates start shut to gradients
+        torch.nn.init.ones_(block.places[1].weight)
+        torch.nn.init.normal_(block.channels[2].weight, std=0.1)
     task.measure(net, (torch.randint(256, (2, 224, 224), dtype=torch.uint8), torch.eye(5)[:2], torch.zeros(2)))[
         "loss"
     ].backward()

@@ -31,6 +31,9 @@ class Cbam(nn.Module):
         hidden = max(1, width // 16)
         self.channels = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width))
         self.places = nn.Sequential(nn.Conv2d(2, 1, 7, padding=3, bias=False), nn.BatchNorm2d(1))
+        # Both gates start even, or they would scramble a pretrained backbone's features.
+        for weight in (*self.channels[2].parameters(), self.places[1].weight):
+            nn.init.zeros_(weight)  # type: ignore[arg-type]
 
     def forward(self, features: Tensor) -> Tensor:
         gate = self.channels(features.mean(dim=(2, 3))) + self.channels(features.amax(dim=(2, 3)))

@@ -88,7 +88,8 @@ def explanation(path: Path, found: "Explanation") -> None:
     face, (height, width) = found.faces[found.face], found.picture.shape[:2]
     share = face.probabilities[0, face.classes.index(found.name)]
     figure.suptitle(
-        f"Face {found.face} is read as {face.captions()[0]}. Bright is evidence for {found.name} ({min(share, 0.99):.0%})."
+        f"Face {found.face} is read as {face.captions()[0]}. "
+        f"Bright is evidence for {found.name} ({min(share, 0.99):.0%})."
     )
     zoom = min(1, 800 / max(height, width))
     row[0].imshow(annotate(fit_within(found.picture, 800), replace(face, boxes=face.boxes * zoom)))
