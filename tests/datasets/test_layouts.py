@@ -36,6 +36,13 @@ CASES = {
         ["images/val/a.jpg"],
         "val",
     ),
+    "widths": ("manifest", {"train.csv": "image,class,x,y,w,h\na.jpg,happy,10,20,40,60"}, ["a.jpg"], "train"),
+    "yolo by its keys": (
+        "YOLO",
+        {"data.yaml": "test: ../set/images/b\nnames: [sad, happy]", "labels/b/a.txt": "1 0.3 0.25 0.4 0.3"},
+        ["images/b/a.jpg", "runs/val/plot.jpg"],
+        "test",
+    ),
     "darknet": ("YOLO", {"classes.txt": "sad\nhappy\n", "a.txt": "1 0.3 0.25 0.4 0.3"}, ["a.png"], None),
     "voc": ("Pascal VOC", {"Annotations/a.xml": XML, "ImageSets/Main/test.txt": "a"}, ["JPEGImages/a.png"], "test"),
     "voc in splits": ("Pascal VOC", {"valid/a.xml": XML}, ["valid/old name.jpg"], "val"),
@@ -82,6 +89,9 @@ def test_each_layout_gives_the_same_face(case, change, tmp_path):
     [
         ("manifest", "50;80", "5;80", "line 2: the box"),
         ("manifest", "10,0", "1,000", "line 2: expected 4 plain numbers"),
+        ("manifest", "10,0;20;50;80", "0,1;0,2;0,5;0,8", "in pixels"),
+        ("manifest", "Happy", "NA", "line 2: the expression is empty"),
+        ("yolo", "0.4 0.3", "0.4 0.3" + " 0.5" * 10, "expected a class"),
         ("yolo", "1 0.3", "2 0.3", "a.txt, line 1: class 2"),
         ("yolo", "0.4 0.3", "40 60", "from 0 to 1"),
         ("voc", "<xmax>50", "<xmax>fifty", "object 1"),
@@ -137,6 +147,20 @@ def test_class_folders_know_their_subjects_and_keep_them_on_one_side(tmp_path):
     data = read_dataset(write_patches(tmp_path / "patches"))
     train, val = ({photo.tags["subject"] for photo in data.parts(0.2)[split].photos} for split in ("train", "val"))
     assert (len(train), len(val), train & val, data.photos[0].is_crop) == (8, 2, set(), True)
+
+
+def test_people_are_never_taken_for_classes_nor_for_each_other(tmp_path):
+    people = lay_out(tmp_path / "people", {}, ["ann/Happy/1.png", "bo/sad/1.png"])
+    assert [(photo.expression, photo.group) for photo in read_dataset(people).photos] == [
+        ("happy", "subject ann"),
+        ("sad", "subject bo"),
+    ]
+    rows = "path,expression,participant_id,xmin,ymin,xmax,ymax\na.png,happy,ann,0,0,9,9\na.png,sad,bo,20,20,29,29"
+    pair = lay_out(tmp_path / "pair", {"labels.csv": rows}, ["a.png"])
+    assert [(photo.labels, photo.group) for photo in read_dataset(pair).photos] == [
+        (("happy",), "subject ann"),
+        (("sad",), "subject bo"),
+    ]
 
 
 def test_a_folder_of_coco_files_gives_their_splits_and_an_unknown_one_is_refused(tmp_path):

@@ -70,13 +70,14 @@ def test_a_users_depth_is_used_in_any_units_and_size(scene):
     levels = np.uint8(255 - (truth - truth.min()) * 80).repeat(2, 0).repeat(2, 1)
     for depth in (levels, 10 / (truth + 3)):
         assert np.median(np.abs(mien.read_light_field(views, depth=depth).disparity - truth)) < 0.05
-    with pytest.raises(mien.InputError, match="does not match"):
-        mien.read_light_field(views, depth=np.random.default_rng(0).integers(255, size=truth.shape))
+    for kind in (int, float):
+        with pytest.raises(mien.InputError, match="does not match"):
+            mien.read_light_field(views, depth=np.random.default_rng(0).integers(255, size=truth.shape).astype(kind))
     with pytest.raises(mien.InputError, match="shape of views"):
         mien.read_light_field(views, all_in_focus=views[0, 0, :20])
 
 
-def test_what_cannot_be_read_says_what_to_do(scene, tmp_path):
+def test_what_cannot_be_read_says_what_to_do(scene, tmp_path, astronaut):
     views = scene[0].views
     (write_views(tmp_path / "named", views) / "view_01_03.png").unlink()
     (write_views(tmp_path / "numbered", views, "input_Cam{number:03}.png") / "input_Cam000.png").unlink()
@@ -95,6 +96,10 @@ def test_what_cannot_be_read_says_what_to_do(scene, tmp_path):
     ):
         with pytest.raises(mien.InputError, match=cause):
             mien.read_light_field(tmp_path / source, grid)
+    with pytest.raises(mien.InputError, match="neither 4x4"):
+        mien.read_light_field(astronaut, 4)
+    with pytest.raises(mien.InputError, match="too unlike"):
+        mien.read_light_field(astronaut[:300, :300].reshape(3, 100, 3, 100, 3).swapaxes(1, 2))
     with pytest.raises(mien.InputError, match="2x2 views"):
         mien.read_light_field(views[:2, :2])
 

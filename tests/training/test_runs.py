@@ -127,6 +127,12 @@ def test_finetuning_learns_a_users_own_classes_and_keeps_the_shipped_detector(tm
     )
 
 
+def test_a_folder_with_anothers_files_is_no_place_for_a_run(coco, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(UsageError, match=r"report\.html exists"):
+        train(READER, [coco], Run(tmp_path))
+
+
 def test_samples_wait_on_disk_and_leave_no_file(tmp_path):
     tracemalloc.start()
     stack = shelve((np.full((500, 500), number, np.uint8) for number in range(200)), tmp_path)

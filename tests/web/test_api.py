@@ -1,4 +1,6 @@
 import io
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import pytest
 from support import encoded, read_rows, run_mien
 
 import mien
@@ -37,7 +40,7 @@ def eventually(check):
 
 
 def uploads_in(scratch):
-    return list(scratch.glob("mien-*"))
+    return list(scratch.glob("mien-*/*"))
 
 
 def test_a_photo_and_a_video_give_the_commands_rows(client, photos, talk, scratch):
@@ -87,6 +90,8 @@ def test_bad_uploads_are_refused_with_their_cause(client, photos, scratch):
         (post(client, (photos / "a.jpg").read_bytes()[:4000]), 422, "truncated"),
         (post(client, playlist, "list.mp4"), 422, "not a video"),
         (post(client, b"PK\3\4junk"), 422, "damaged zip"),
+        (client.post("/v1/predict", files=[("file", ("a", b"x"))] * 2), 400, "Too many files"),
+        (post(client, b"x", minimum="1"), 422, "minimum"),
         (post(client, b"x", grid="99"), 422, "ROWSxCOLUMNS"),
         (post(client, b"x", min_score="nan"), 422, "min_score"),
         (client.post("/v1/predict", data={"file": str(photos / "a.jpg")}), 422, "file"),
@@ -128,6 +133,17 @@ def test_any_other_address_needs_a_token():
         given = [{}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": f"Bearer {TOKEN}"}]
         assert [client.get("/v1/model", headers=each).status_code for each in given] == [401, 401, 200]
         assert [client.get("/healthz").status_code, post(client, b"x").status_code] == [200, 401]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_pictures_pass_a_long_video_and_closing_the_terminal_leaves_no_upload(long_video, astronaut, tmp_path):
+    with serving("--jobs=1", TMPDIR=str(tmp_path)) as own, httpx.Client(base_url=own.url, trust_env=False) as client:
+        place = post(client, long_video.read_bytes(), "long.mkv").headers["location"]
+        assert post(client, encoded(astronaut, "BMP")).json()["rows"][0]["expression"] == "happy"
+        assert client.get(place).json()["status"] == "running"
+        os.kill(own.pid, signal.SIGHUP)
+        eventually(lambda: not list(tmp_path.glob("mien-*")))
+    assert own.log == []
 
 
 def test_a_camera_keeps_its_tracks_apart_from_anothers(client, astronaut, hopper):

@@ -20,7 +20,7 @@ from mien.inference.analyzer import Analyzer
 from mien.inference.model import Model
 from mien.media.frame import Sampling
 from mien.media.photo import lift_pillows_limit
-from mien.outputs.rows import as_text
+from mien.outputs.rows import as_text, error_row
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 with needs_extra("ray"):
@@ -30,7 +30,7 @@ with needs_extra("ray"):
 
 BUNDLE = 32  # photos in one of Ray's tasks
 ROUND = 1000  # inputs for each core of the cluster, which Ray Data is given at a time
-PLAIN_ATTEMPTS = 2  # after so many deaths, a file may be what kills the workers
+PLAIN_ATTEMPTS, MOST_ATTEMPTS = 2, 5  # after a few deaths, a file may be what kills the workers
 
 
 class _Setup(NamedTuple):
@@ -113,15 +113,20 @@ def _run(tasks: Sequence[Task], setup: Any, attempts: Any, worker: Worker) -> Ge
 def _read(item: dict[str, Any], setup: Any, attempts: Any) -> dict[str, bytes]:
     """On a worker of the cluster. Pickles pass only between the job's own processes, as all that Ray sends does."""
     (home, bundle), (analyzer, sampling), outcomes = pickle.loads(item["tasks"]), _analyzer(setup), []
-    is_suspect = ray.get(attempts.begin.remote(bundle[0][0].source.path)) > PLAIN_ATTEMPTS
+    attempt = ray.get(attempts.begin.remote(bundle[0][0].source.path))
     for given, label in bundle:
         path = str(home / given.source.path)
         task = given._replace(
             source=given.source._replace(path=path), annotated=given.annotated and home / given.annotated
         )
-        task = task._replace(suspect=task.suspect or is_suspect)
+        task = task._replace(suspect=task.suspect or attempt > PLAIN_ATTEMPTS)
         worker = Worker(analyzer, sampling, {path: label}, alone=False)
-        pieces = [worker.photo(task)] if task.source.kind == "photo" else list(worker.video(task))
+        if attempt > MOST_ATTEMPTS:
+            pieces = [
+                Piece(task.source, [error_row(path, f"its decoder or its task ended {MOST_ATTEMPTS} workers", label)])
+            ]
+        else:
+            pieces = [worker.photo(task)] if task.source.kind == "photo" else list(worker.video(task))
         for row in (row for piece in pieces for row in piece.rows):
             row["source"] = as_text(given.source.path)
         outcomes.append([piece._replace(source=given.source) for piece in pieces])

@@ -74,7 +74,7 @@ def evaluate(
     for path in filter(None, (out, report)):
         refuse_to_replace(path, overwrite, data)
     loaded, dataset = _model_and_data(model, data, modality, crops)
-    samples, split, note = unseen.part_to_score(loaded.card, dataset, split)
+    samples, split, note = unseen.part_to_score(loaded.card, dataset, data_name(data), split)
     evaluation = scoring.evaluate(loaded, samples, data_name(data), split, device=device, track=track)
     found = findings.findings(evaluation, by)
     if note:
@@ -148,6 +148,10 @@ def check(path: Path, report: Path | None, modality: str, overwrite: bool) -> No
     rows = [[label, *(f"{counts[label]:,}" for counts in checked.counts.values())] for label in checked.labels]
     rows += [["(subjects)", *(f"{checked.groups[split]:,}" for split in checked.counts)]] * bool(checked.groups)
     print_table([["faces", *checked.counts], *rows])
+    if columns := {name for entry in checked.entries for name in getattr(entry.sample, "tags", ())}:
+        print(f"\nBeside paths, labels and boxes, it gives: {printable(', '.join(sorted(columns)))}.")
+    if not checked.groups:
+        print("\nIt names no subjects, so a person may be on both sides of a split.")
     print()
     for kind, faults in checked.faults.items():
         print(f"{kind}: {len(faults) or 'none'}")

@@ -105,7 +105,10 @@ def _read(source: Path, grid: str | None, depth: Path | None = None) -> "LightFi
     from mien.media.photo import lift_pillows_limit
 
     lift_pillows_limit()
-    return read_light_field(source, grid, depth=depth)
+    field = read_light_field(source, grid, depth=depth)
+    (rows, columns, height, width), dark = field.views.shape[:4], (~field.usable).sum()
+    say(f"Read {rows}x{columns} views of {width}x{height} pixels{f'; {dark} are dark, and left out' if dark else ''}.")
+    return field
 
 
 def _check_picture(out: Path, overwrite: bool, source: Path, depth: Path | None) -> None:

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import signal
 import sys
-from contextlib import suppress
+import tempfile
+from pathlib import Path
 
 import click
 
@@ -17,7 +19,7 @@ from mien.errors import UsageError, needs_extra
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="8000 by default; 0 for any.")
 @click.option("--token", envvar="MIEN_TOKEN", metavar="SECRET", help="Better set MIEN_TOKEN, which others cannot see.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A name that clients reach it by. May repeat.")
-@click.option("--max-upload", type=click.FloatRange(min=0.001), default=1000, metavar="MB", help="1000 by default.")
+@click.option("--max-upload", type=click.FloatRange(0.001, 10**7), default=1000, metavar="MB", help="1000 by default.")
 @click.option(
     "--max-queue", type=click.IntRange(min=1), default=32, metavar="N", help="Uploads, and jobs; 32 by default."
 )
@@ -47,6 +49,7 @@ def serve(
 
         from mien.web.app import create_app
         from mien.web.guard import Access
+        from mien.web.jobs import Jobs
         from mien.web.service import Service
     import socket
 
@@ -57,7 +60,11 @@ def serve(
     access = Access(host, token or None, allow_host, round(max_upload * 10**6), max_queue)
     lift_pillows_limit()
     cv2.setNumThreads(1)  # each photo has one core
-    app = create_app(Service(model, device, jobs), access)
+    service = Service(model, device, jobs)
+    room = click.get_current_context().with_resource(
+        tempfile.TemporaryDirectory(prefix="mien-", ignore_cleanup_errors=True)
+    )
+    app = create_app(service, queue := Jobs(Path(room), min(service.threads, 4), max_queue), access)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -72,6 +79,15 @@ def serve(
 
         webbrowser.open(address)
     logging.getLogger("python_multipart").setLevel(logging.ERROR)  # the client is told
-    options = uvicorn.Config(app, log_level="error", server_header=False, ws="none", timeout_graceful_shutdown=3)
-    with suppress(KeyboardInterrupt):
-        uvicorn.Server(options).run([listener])
+    options = uvicorn.Config(app, log_level="error", server_header=False, ws="none", timeout_graceful_shutdown=5)
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, *_: object) -> None:
+            """Uvicorn's own would end the process by the same signal, before the uploads are removed."""
+            queue.close()
+            self.should_exit = True
+
+    server = Server(options)
+    if hasattr(signal, "SIGHUP"):  # the terminal is closed
+        signal.signal(signal.SIGHUP, server.handle_exit)
+    server.run([listener])

@@ -105,9 +105,10 @@ def _export(
     with needs_extra("train"):
         from mien.training import export as exporting
         from mien.training import recipes, run
+    from mien.datasets.samples import LabelledPhoto, Samples
     from mien.evaluation.findings import findings
     from mien.evaluation.report import write_report
-    from mien.evaluation.unseen import VALIDATED
+    from mien.evaluation.unseen import validation_note
     from mien.inference.model import load_model, model_name
 
     folders = [run.Run(path) for path in runs]
@@ -129,5 +130,7 @@ def _export(
     say(f"Wrote {target}: {' + '.join(model.card.stages)}, {model.label}.")
     if not out and evaluations:
         first = dataclasses.replace(evaluations[0], model=model)
-        write_report(folders[0].report_file, first, findings(first), VALIDATED if first.split == "val" else "")
+        val = Samples([each.sample for each in first.answers if isinstance(each.sample, LabelledPhoto)])
+        note = validation_note(Samples(), val) if first.split == "val" else ""
+        write_report(folders[0].report_file, first, findings(first), note)
         say(f"Wrote {folders[0].report_file}.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from mien.datasets.pictures import is_visible
 from mien.datasets.samples import LabelledPhoto, class_name
 from mien.errors import InputError
+from mien.faces import EXPRESSIONS
 from mien.media.frame import Modality
 from mien.media.listing import list_sources
 from mien.media.photo import size_of
@@ -17,17 +18,23 @@ _GROUPED_NAMES = re.compile(r"(S\d{3})_\d{3}_\d{8}|(.+)_\d{9}_\d{8}")
 
 
 def read_class_folders(root: Path, modality: Modality) -> list[LabelledPhoto] | None:
-    """A folder within a class's is a subject's."""
+    """A folder within a class's is a subject's, unless the names show that it is the other way round."""
     found = []
     for folder in sorted(each for each in root.iterdir() if each.is_dir() and is_visible(each.name)):
         # A folder of views says that it is a light field, also where the modality does not.
         sources = list_sources([str(folder)], "auto" if modality == "visible" else modality).sources
         found += [(folder.name, source) for source in sources if source.kind == "photo"]
     are_crops = modality != "lightfield" and _are_crops([Path(source.path) for _, source in found])
+    inner = {class_name(source.name.parts[0]) for _, source in found if source.name.parts[1:]}
+    is_swapped = bool(inner & set(EXPRESSIONS)) and not {class_name(name) for name, _ in found} & set(EXPRESSIONS)
     photos = []
     for label, source in found:
         named = _GROUPED_NAMES.fullmatch(source.name.stem)
         subject = named[1] or named[2] if named else source.name.parts[0] if source.name.parts[1:] else None
+        if is_swapped:
+            if not source.name.parts[1:]:
+                raise InputError(f"{source.path} lies in no folder of a class")
+            label, subject = source.name.parts[0], label
         tags = {"subject": subject} if subject else {}
         photos.append(LabelledPhoto(Path(source.path), expression=class_name(label), tags=tags, is_crop=are_crops))
     return photos or None

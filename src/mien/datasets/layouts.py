@@ -7,7 +7,7 @@ from mien.datasets import published
 from mien.datasets.coco import read_coco
 from mien.datasets.ferplus import PIXELS_FILE, PIXELS_FILES, VOTES_FILE, read_ferplus
 from mien.datasets.folders import read_class_folders
-from mien.datasets.manifest import MANIFEST_FILE, SPLITS, read_manifest
+from mien.datasets.manifest import MANIFEST_FILE, read_manifest, split_named
 from mien.datasets.samples import LabelledPhoto, Samples, Split, VotedFace
 from mien.datasets.splits import VAL_SHARE, split_by_groups
 from mien.datasets.voc import read_voc
@@ -89,13 +89,15 @@ def _read_folder(root: Path, modality: Modality) -> Dataset | None:
         if (root / name).is_file():
             return _read_file(root / name, modality)
     for layout, read in _FOLDER_READERS.items():
-        if photos := read(root):
+        if (photos := read(root)) is not None:
+            if not photos:
+                raise InputError(f"{root} is laid out as {layout}, but its labels name no picture")
             return Dataset(layout, photos)
     entries = sorted(root.iterdir())
-    files = [each for each in entries if each.suffix == ".json" and each.stem.lower() in SPLITS]
-    if parts := files or [each for each in entries if each.is_dir() and each.name.lower() in SPLITS]:
+    files = [each for each in entries if each.suffix in (".json", ".csv") and split_named(each.stem)]
+    if parts := files or [each for each in entries if each.is_dir() and split_named(each.name)]:
         read_part = _read_file if files else _read_folder
-        found = [(data, SPLITS[each.stem.lower()]) for each in parts if (data := read_part(each, modality))]
+        found = [(data, str(split_named(each.stem))) for each in parts if (data := read_part(each, modality))]
         photos = [photo for data, split in found for photo in _as_split(data.photos, split)]
         return Dataset(found[0][0].layout, photos) if photos else None
     photos = read_class_folders(root, modality)

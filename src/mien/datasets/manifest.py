@@ -4,6 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from mien.datasets.samples import FILE_TAGS, LabelledPhoto, class_name
@@ -13,45 +14,52 @@ from mien.files import replacing
 
 MANIFEST_FILE = "labels.csv"
 BOX = ("x1", "y1", "x2", "y2")
-SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+_BOX_COLUMNS = (BOX, ("xmin", "ymin", "xmax", "ymax"), ("x", "y", "w", "h"), ("x", "y", "width", "height"))
 _ALIASES = {
     **dict.fromkeys(("file", "filename", "image", "source"), "path"),
     **dict.fromkeys(("label", "emotion", "class"), "expression"),
-    **dict.fromkeys(("person", "participant", "subject_id", "subject id"), "subject"),
+    **{f"{who}{mark}": "subject" for who in ("person", "participant", "subject") for mark in ("", "_id", " id", "id")},
+    **dict.fromkeys(("set", "subset", "partition"), "split"),
 }
 
 
 def read_manifest(path: Path) -> list[LabelledPhoto]:
     """Paths start at the manifest's folder. A picture may have a row for each box. Other columns are tags."""
-    rows, folder = dict[str, tuple[int, dict[str, str], list[tuple[list[float], str]]]](), str(path.parent)
+    rows, folder = dict[str, list[tuple[int, dict[str, str], list[float], str]]](), str(path.parent)
     for line, record in read_records(path, ("path", "expression"), _ALIASES):
         where, tags = f"{path}, line {line}", {name: cell.strip() for name, cell in record.items() if name}
         file, label, box = _file(folder, tags.pop("path"), where), class_name(tags.pop("expression")), _box(tags, where)
-        if not label:
-            raise InputError(f"{where}: the expression is empty")
+        if label in ("", "na", "n/a", "#n/a", "nan", "null"):
+            raise InputError(f"{where}: the expression is empty; label it, or remove the row")
         if "split" in tags:
-            if tags["split"].lower() not in SPLITS:
+            if not (split := split_named(tags["split"])):
                 raise InputError(f"{where}: split is {tags['split']!r}, not train, val or test")
-            tags["split"] = SPLITS[tags["split"].lower()]
+            tags["split"] = split
         for name in FILE_TAGS:
             if "." in tags.get(name, "") and not tags[name].replace(".", "").isdigit():
                 tags[name] = os.path.abspath(_file(folder, tags[name], where))  # noqa: PTH100 (it must stay a string)
-        first, first_tags, faces = rows.setdefault(file, (line, tags, []))
-        if first != line and not (box and faces[0][0] and first_tags.get("split") == tags.get("split")):
-            raise InputError(f"{where}: {Path(file).name} is on line {first} already")
-        faces.append((box, label))
+        if (own := rows.setdefault(file, [])) and not (box and own[0][2]):
+            raise InputError(f"{where}: {Path(file).name} is on line {own[0][0]} already")
+        own.append((line, tags, box, label))
     if not rows:
         raise InputError(f"{path} has no rows")
-    return [
-        LabelledPhoto.boxed(Path(file), faces, tags=tags, is_partial=True)
-        if faces[0][0]
-        else LabelledPhoto(Path(file), expression=faces[0][1], tags=tags)
-        for file, (_, tags, faces) in rows.items()
-    ]
+    photos = []
+    for file, own in rows.items():
+        if not own[0][2]:
+            photos.append(LabelledPhoto(Path(file), expression=own[0][3], tags=own[0][1]))
+            continue
+        # Faces of one picture may be of different subjects.
+        for tags in {tuple(tags.items()): tags for _, tags, _, _ in own}.values():
+            faces = [(box, label) for _, theirs, box, label in own if theirs == tags]
+            photos.append(LabelledPhoto.boxed(Path(file), faces, tags=tags, is_partial=True))
+    return photos
+
+
+@lru_cache(256)
+def split_named(name: str) -> str | None:
+    """`Training`, `val2017` and `test_set` each name one."""
+    found = re.fullmatch(r"(train|val|dev|test)(ing|id|idation)?([ _-]?(set|data|\d{4}))?", name.lower())
+    return found[1].replace("dev", "val") if found else None
 
 
 def rows_of(photo: LabelledPhoto) -> list[dict[str, str]]:
@@ -74,8 +82,15 @@ def _file(folder: str, cell: str, where: str) -> str:
 
 
 def _box(tags: dict[str, str], where: str) -> list[float]:
-    cells = [tags.pop(name) for name in BOX if name in tags] or re.findall(r"[^\s,;\[\]()]+", tags.pop("box", ""))
-    return corners(numbers(cells, 4, where), where) if any(cells) else []
+    names = next((names for names in _BOX_COLUMNS if names[0] in tags and tags.keys() >= set(names)), ())
+    cells = [tags.pop(name) for name in names] or re.findall(r"[^\s,;\[\]()]+", tags.pop("box", ""))
+    if not any(cells):
+        return []
+    left, top, right, bottom = numbers(cells, 4, where)
+    box = corners([left, top, left + right, top + bottom] if "x" in names else [left, top, right, bottom], where)
+    if max(box) < 2:
+        raise InputError(f"{where}: a box is in pixels, not in shares of the picture")
+    return box
 
 
 def write_manifest(path: Path, rows: Iterable[Mapping[str, str]]) -> None:

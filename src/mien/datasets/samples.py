@@ -75,6 +75,10 @@ class LabelledPhoto:
         return self.expression or next((label for label in self.labels if label != UNLABELLED), UNLABELLED)
 
     @property
+    def has_group(self) -> bool:
+        return any(map(self.tags.get, GROUPS))
+
+    @property
     def group(self) -> str:
         """What must stay on one side of a split."""
         return next((f"{name} {self.tags[name].casefold()}" for name in GROUPS if self.tags.get(name)), self.path.name)

@@ -6,10 +6,24 @@ from functools import cache
 from pathlib import Path
 
 from mien.datasets.layouts import read_dataset
-from mien.datasets.samples import LabelledPhoto, Samples
+from mien.datasets.samples import LabelledPhoto, Samples, Split
 from mien.datasets.splits import VAL_SHARE
 from mien.errors import InputError
 from mien.media.frame import Modality
+
+
+def read_parts(
+    paths: Iterable[Path], modality: Modality, val_share: float, *, crops: bool
+) -> dict[Path, dict[Split, Samples]]:
+    """Data that is all marked `train`, as a GAN's pictures are, gives no validation part if other data does."""
+    sets = {path: read_dataset(path, modality, crops=crops) for path in paths}
+    others = [path for path, data in sets.items() if data.named_splits != {"train"}]
+    return {
+        path: data.parts(val_share)
+        if path in others or not others
+        else {"train": Samples(data.photos), "val": Samples(), "test": Samples()}
+        for path, data in sets.items()
+    }
 
 
 def read_training_data(
@@ -17,8 +31,7 @@ def read_training_data(
 ) -> tuple[Samples, Samples]:
     """Training and validation samples. Test splits are never among them."""
     train, val = Samples(), Samples()
-    for path in paths:
-        parts = read_dataset(path, modality, crops=crops).parts(val_share)
+    for parts in read_parts(paths, modality, val_share, crops=crops).values():
         for joined, part in ((train, parts["train"]), (val, parts["val"])):
             joined.photos += part.photos
             joined.faces += part.faces
@@ -26,12 +39,12 @@ def read_training_data(
         val.faces = []  # they only help to train
     resolved = cache(Path.resolve)
 
-    def places(photos: list[LabelledPhoto]) -> set[tuple[Path, str]]:
-        return {(resolved(photo.path.parent), photo.path.name) for photo in photos}
+    def places(photos: list[LabelledPhoto]) -> set[tuple[Path, str, bytes]]:
+        return {(resolved(each.path.parent), each.path.name, each.boxes.tobytes() * each.is_partial) for each in photos}
 
     if both := places(train.photos) & places(val.photos):
         raise InputError(
-            f"{Path(*min(both))} would both train and validate; a val.json beside train.json needs no --data"
+            f"{Path(*min(both)[:2])} would both train and validate; a val.json beside train.json needs no --data"
         )
     return train, val
 

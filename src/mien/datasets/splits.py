@@ -21,7 +21,7 @@ def split_by_groups(photos: Sequence[LabelledPhoto], share: float = VAL_SHARE) -
         parts[photo.tags.get("split", "train")].append(photo)  # type: ignore[index]
     if parts["val"]:
         return parts
-    if any(photo.expression or photo.is_partial or photo.group != photo.path.name for photo in parts["train"]):
+    if any(photo.expression or photo.is_partial or photo.has_group for photo in parts["train"]):
         parts["train"], parts["val"] = hold_out(parts["train"], share, lambda photo: photo.group)
     else:  # scenes with many faces have no one class to balance
         ranked = sorted(parts["train"], key=lambda photo: _rank(photo.path.name))

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from mien.datasets.manifest import split_named
 from mien.datasets.pictures import Pictures, files_under
 from mien.datasets.samples import LabelledPhoto, class_name
 from mien.datasets.sheet import corners, numbers, read_lines
@@ -18,10 +19,10 @@ def read_voc(root: Path) -> list[LabelledPhoto] | None:
     if not files:
         return None
     pictures, splits = Pictures(root / "JPEGImages" if (root / "JPEGImages").is_dir() else root), dict[str, str]()
-    for name, split in (("trainval", "train"), ("train", "train"), ("val", "val"), ("test", "test")):
-        if (listed := root / "ImageSets" / "Main" / f"{name}.txt").is_file():
+    for listed in root.glob("ImageSets/Main/*.txt"):
+        if split := split_named(listed.stem):
             splits |= {line: split for _, line in read_lines(listed)}
-    return [_photo(file, pictures, splits.get(file.stem)) for file in files if not splits or file.stem in splits]
+    return [_photo(file, pictures, splits.get(file.stem, "train" if splits else None)) for file in files]
 
 
 def _photo(file: Path, pictures: Pictures, split: str | None) -> LabelledPhoto:

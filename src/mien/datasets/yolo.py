@@ -1,10 +1,11 @@
 """YOLO: a text file beside each picture, or under `labels/` where the picture is under `images/`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mien.datasets.manifest import SPLITS
+from mien.datasets.manifest import split_named
 from mien.datasets.pictures import files_under
 from mien.datasets.samples import LabelledPhoto, class_name
 from mien.datasets.sheet import corners, numbers, read_lines
@@ -15,42 +16,73 @@ _NAMES_FILES = ("*.yaml", "*.yml", "classes.txt", "*.names", "labels/classes.txt
 
 
 def read_yolo(root: Path, names_file: Path | None = None) -> list[LabelledPhoto] | None:
-    """A picture without a text file is all background. Folders named train, val and test give the split."""
+    """A picture without a text file is all background."""
     candidates = [names_file] if names_file else (file for each in _NAMES_FILES for file in sorted(root.glob(each)))
-    if not (names := next(filter(None, map(_class_names, candidates)), None)):
+    file, settings = next(((file, own) for file in candidates if (own := _settings(file)).get("names")), (root, {}))
+    if not settings:
         return None
-    pairs = [(picture, _label_file(root, picture)) for picture in files_under(root)]
-    if not any(file for _, file in pairs):
+    names, splits = _class_names(file, settings["names"]), _listed(root, file, settings) or _found(root)
+    labels = {picture: _label_file(picture) for picture in splits}
+    if not any(labels.values()):
         return None
     photos = []
-    for picture, file in pairs:
-        lines = list(read_lines(file)) if file else []
+    for picture, split in splits.items():
+        lines = list(read_lines(text)) if (text := labels[picture]) else []
         scale = np.tile(size_of(picture), 2) if lines else 1
-        faces = [_face(where, line, names, scale) for where, line in lines]
-        split = [SPLITS[part.lower()] for part in picture.relative_to(root).parts[:-1] if part.lower() in SPLITS]
-        photos.append(LabelledPhoto.boxed(picture, faces, tags={"split": split[0]} if split else {}))
+        faces = [_face(where, line, names, scale, "kpt_shape" in settings) for where, line in lines]
+        photos.append(LabelledPhoto.boxed(picture, faces, tags={"split": split} if split else {}))
     return photos
 
 
-def _face(where: str, line: str, names: dict[float, str], scale: np.ndarray | int) -> tuple[list[float], str]:
+def _listed(root: Path, file: Path, settings: dict[str, Any]) -> dict[Path, str | None]:
+    """Each picture's split, from the folders and lists that the YAML names. Its paths are often of another place."""
+    splits: dict[Path, str | None] = {}
+    for split in ("test", "val", "train"):  # where val repeats train, as is common, the pictures train
+        entries = settings.get(split) or []
+        for entry in map(str, entries if isinstance(entries, list) else [entries]):
+            parts = Path(entry.replace("\\", "/")).parts
+            places = [
+                root / str(settings.get("path", "")) / entry,
+                *(root.joinpath(*parts[at:]) for at in range(len(parts))),
+            ]
+            if place := next((each for each in places if each.exists()), None):
+                listed = (
+                    files_under(place) if place.is_dir() else (place.parent / line for _, line in read_lines(place))
+                )
+                splits |= dict.fromkeys(listed, split)
+            elif split != "test":
+                raise InputError(f"{file}: {split} is {entry}, which is not there")
+    return splits
+
+
+def _found(root: Path) -> dict[Path, str | None]:
+    """Folders named train, val and test give the split."""
+    pictures = files_under(root / "images" if (root / "images").is_dir() else root)
+    return {each: next(filter(None, map(split_named, each.relative_to(root).parts[:-1])), None) for each in pictures}
+
+
+def _face(
+    where: str, line: str, names: dict[float, str], scale: np.ndarray | int, has_points: bool
+) -> tuple[list[float], str]:
     label, x, y, width, height = numbers(line.split()[:5], 5, where)
     if label not in names:
         raise InputError(f"{where}: class {label:g} is not among the {len(names)} that are named")
-    # Key points may follow the box. A polygon has the same look, but an odd count.
-    if max(x, y, width, height) > 1.01 or min(x, y) < 0 or len(line.split()) not in (5, 6, 15, 20):
+    # A confidence or key points may follow the box. Anything else is a polygon.
+    if max(x, y, width, height) > 1.01 or min(x, y) < 0 or (len(line.split()) > 6 and not has_points):
         raise InputError(f"{where}: expected a class, then centre x, centre y, width and height from 0 to 1")
     box = corners([x - width / 2, y - height / 2, x + width / 2, y + height / 2], where)
     return np.multiply(box, scale).tolist(), names[label]
 
 
-def _label_file(root: Path, picture: Path) -> Path | None:
-    apart = root.joinpath(*("labels" if part == "images" else part for part in picture.relative_to(root).parts))
-    return next((file for each in (apart, picture) if (file := each.with_suffix(".txt")).is_file()), None)
+def _label_file(picture: Path) -> Path | None:
+    before, found, after = picture.absolute().as_posix().rpartition("/images/")
+    places = [Path(f"{before}/labels/{after}")] * bool(found) + [picture]
+    return next((file for each in places if (file := each.with_suffix(".txt")).is_file()), None)
 
 
-def _class_names(file: Path) -> dict[float, str]:
+def _settings(file: Path) -> dict[str, Any]:
     if file.suffix not in (".yaml", ".yml"):
-        return dict(enumerate(class_name(line) for _, line in read_lines(file)))
+        return {"names": [line for _, line in read_lines(file)]}
     import yaml
 
     try:
@@ -58,7 +90,10 @@ def _class_names(file: Path) -> dict[float, str]:
         content = yaml.load(file.read_text(encoding="utf-8-sig"), yaml.BaseLoader)
     except (yaml.YAMLError, UnicodeError, RecursionError) as error:
         raise InputError(f"{file} is not YAML in UTF-8: {' '.join(str(error).split())}") from error
-    names = content.get("names", []) if isinstance(content, dict) else []
+    return content if isinstance(content, dict) else {}
+
+
+def _class_names(file: Path, names: Any) -> dict[float, str]:
     names = {str(number): name for number, name in enumerate(names)} if isinstance(names, list) else names
     if not isinstance(names, dict) or not all(isinstance(name, str) and name.strip() for name in names.values()):
         raise InputError(f"{file}: names must be a list of words, or numbers with a word each")

@@ -97,7 +97,7 @@ def _shots(model: Model, samples: Samples, track: Progress) -> Shots:
     def read(pair: tuple[int, Sample]) -> list[tuple[np.ndarray, str, str]]:
         number, sample = pair
         seen, scene, found, labels = look_at(pipeline, sample)
-        outputs = seen.reader_outputs(seen.cut(scene, found)[1]) if labels else np.empty(0)
+        outputs: np.ndarray = seen.reader_outputs(seen.cut(scene, found)[1]) if labels else np.empty((0, 0))
         group = sample.group if isinstance(sample, LabelledPhoto) else str(number)
         return [(each, label, group) for each, label in zip(outputs, labels, strict=True)]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.datasets.samples import GROUPS, LabelledPhoto
+from mien.datasets.samples import LabelledPhoto
 from mien.evaluation.labelling import Sample, is_crop, look_at, scene_of
 from mien.faces import Faces
 from mien.imaging.boxes import sizes
@@ -102,4 +102,4 @@ def cases_of(answers: Sequence[Answered], classes: Sequence[str], min_score: flo
 
 
 def _group(sample: Sample) -> str | None:
-    return sample.group if isinstance(sample, LabelledPhoto) and any(map(sample.tags.get, GROUPS)) else None
+    return sample.group if isinstance(sample, LabelledPhoto) and sample.has_group else None

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from mien.datasets.layouts import Dataset
-from mien.datasets.samples import GROUPS, LabelledPhoto, Samples
+from mien.datasets.samples import LabelledPhoto, Samples
 from mien.errors import InputError
 from mien.evaluation.labelling import Sample
 from mien.evaluation.report import picture_of_face
@@ -63,7 +63,7 @@ def check(data: Dataset, track: Progress) -> Checked:
     counts, splits_of = {split: Counter[str]() for split in parts}, defaultdict[str, set[str]](set)
     for sample, split, _ in entries:
         counts[split].update(label for label, _ in _faces(sample))
-        if isinstance(sample, LabelledPhoto) and any(map(sample.tags.get, GROUPS)):
+        if isinstance(sample, LabelledPhoto) and sample.has_group:
             splits_of[sample.group].add(split)
     groups = Counter(split for splits in splits_of.values() for split in splits)
     result = Checked(data.layout, entries, counts, groups, "val" not in data.named_splits and not data.beside)
@@ -79,6 +79,8 @@ def check(data: Dataset, track: Progress) -> Checked:
             conflicts += _conflicts_within(entry)
     for first, second in ((seen[one], seen[other]) for one, other in twins(prints)):
         labels = [" ".join(sorted(label for label, _ in _faces(each.sample))) for each in (first, second)]
+        if first.name == second.name:  # one picture of several subjects
+            continue
         if labels[0] != labels[1]:
             text = f"{first.name} is {labels[0] or 'empty'}, and its twin {second.name} is {labels[1] or 'empty'}"
             conflicts.append(Fault(text, (first, second)))

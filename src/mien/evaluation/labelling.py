@@ -12,7 +12,7 @@ from mien.imaging.face import FER_MARGIN, whole_box
 from mien.imaging.lightfield.field import Scene, picture_of
 from mien.imaging.lightfield.render import portrait_field
 from mien.inference.detector import Detections
-from mien.inference.model import Model
+from mien.inference.model import Model, load_model
 from mien.inference.parallel import Progress, map_all
 from mien.inference.pipeline import Pipeline
 from mien.media.photo import read_photo
@@ -62,6 +62,16 @@ def find_boxes(
     if not any(map(needs_review, photos)):
         return list(photos)
     return list(filter(None, map_all(review, photos, "Boxes", track)))
+
+
+def boxed_by(teacher: Model, photos: Sequence[LabelledPhoto], track: Progress) -> list[LabelledPhoto]:
+    """To score a detector on. Those that have only an expression count as if their model-labelled boxes were given."""
+    found = find_boxes([photo for photo in photos if photo.expression], teacher, track)
+    return [photo for photo in photos if not photo.expression] + [replace(photo, expression=None) for photo in found]
+
+
+def teacher_for(modality: str, start: Model | None = None) -> Model:
+    return start if start and start.card.detector else load_model("thermal" if modality == "thermal" else "default")
 
 
 def _completed(photo: LabelledPhoto, found: Detections, reframe: bool) -> LabelledPhoto:

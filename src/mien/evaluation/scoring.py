@@ -76,8 +76,8 @@ def evaluate(
         raise InputError(f"{data} has classes that the model lacks: {', '.join(unknown)}; it has {', '.join(classes)}")
     chosen: list[Sample] = [face for face in samples.faces if face.label in classes]
     chosen += [photo for photo in samples.photos if photo.expression not in unknown]
-    if not chosen:
-        raise InputError(f"{data} has nothing in its {split} split")
+    if not any(each.label != UNLABELLED or getattr(each, "expression", None) is None for each in chosen):
+        raise InputError(f"{data} has nothing to score in its {split} split")
     answers = answer_all(Pipeline(model, device=device), chosen, track)
     cases = cases_of(answers, classes, model.card.detector.min_score if model.card.detector else 0)
     name = f"{data} (synthetic)" if samples.faces and model.card.modality == "lightfield" else data

@@ -1,34 +1,55 @@
 """Which part of a data set says something about a model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from mien.datasets.layouts import Dataset
-from mien.datasets.samples import Samples
+from mien.datasets.samples import LabelledPhoto, Samples, Split
 from mien.datasets.sources import fingerprint
 from mien.datasets.splits import VAL_SHARE
-from mien.inference.card import Card
+from mien.inference.card import Card, Training
 
-ADAPTED = "The model was adapted on these very faces, so these scores are too high; its card has fair ones."
+SEEN = "The model learnt from these very faces, so these scores are too high; its card has fair ones."
+MAYBE_SEEN = "The model trained on data of this name, so only the validation part counts. If that changed, it saw some."
+BY_PICTURE = "The data names no subjects, so a person may be on both sides, which flatters a model."
 VALIDATED = "These faces were held out of training. They did set the model's confidence and thresholds."
 
 
-def part_to_score(card: Card, data: Dataset, split: Any = None) -> tuple[Samples, str, str]:
+def part_to_score(card: Card, data: Dataset, name: str, split: Any = None) -> tuple[Samples, str, str]:
     """The samples, the name of their split, and what a reader of the scores should know."""
-    stages = [stage.training for stage in card.stages.values()]
-    shares = {stage.fingerprint: stage.recipe.get("val_share", VAL_SHARE) for stage in stages}
-    by_share = {share: data.parts(share) for share in {VAL_SHARE, *shares.values()}}
-    trained = next(
-        (parts for share, parts in by_share.items() if shares.get(fingerprint(parts["train"])) == share), None
-    )
-    parts = trained or by_share[VAL_SHARE]
-    head, is_tested = card.reader and card.reader.head, len(parts["test"]) and split in (None, "test")
-    if head and not is_tested and head.fingerprint == fingerprint(without_test(data)):
-        return (parts[split], split, ADAPTED) if split in ("train", "val") else (without_test(data), "whole", ADAPTED)
-    if split in ("train", "val") or len(parts["test"]) or (split == "test" and data.named_splits):
-        return parts[split or "test"], split or "test", VALIDATED if trained and split == "val" else ""
-    if trained or "val" in data.named_splits:
-        return parts["val"], "val", VALIDATED if trained else ""
+    stages, head = [stage.training for stage in card.stages.values()], card.reader and card.reader.head
+    exact = [each for each in stages if fingerprint(_parts(data, each)["train"]) == each.fingerprint]
+    trained = exact or [each for each in stages if name in each.data]
+    parts = _parts(data, trained[0]) if trained else data.parts()
+    if len(parts["test"]) and split in (None, "test"):
+        return parts["test"], "test", leak_note(parts["train"].photos, parts["test"].photos)
+    if head and (name in head.data or head.fingerprint == fingerprint(without_test(data))):
+        return (parts[split], split, SEEN) if split in ("train", "val") else (without_test(data), "whole", SEEN)
+    if split == "train" or (split == "test" and data.named_splits):
+        return parts[split], split, SEEN if trained else ""
+    if trained or split == "val" or "val" in data.named_splits:
+        note = "" if not trained else validation_note(parts["train"], parts["val"]) if exact else MAYBE_SEEN
+        return parts["val"], "val", note
     return Samples(data.photos), "whole", ""
+
+
+def validation_note(train: Samples, val: Samples) -> str:
+    is_by_picture = any(photo.expression and not photo.has_group for photo in val.photos)
+    return f"{VALIDATED} {BY_PICTURE if is_by_picture else leak_note(train.photos, val.photos)}".strip()
+
+
+def leak_note(train: Sequence[LabelledPhoto], held_out: Sequence[LabelledPhoto]) -> str:
+    one, other = ({photo.group for photo in part if photo.has_group} for part in (train, held_out))
+    both = sorted(one & other)
+    return (
+        f"{len(both)} held-out subjects or recordings also train, such as {both[0]}, which flatters a model."
+        if both
+        else ""
+    )
+
+
+def _parts(data: Dataset, training: Training) -> dict[Split, Samples]:
+    return data.parts(training.recipe.get("val_share", VAL_SHARE))
 
 
 def without_test(data: Dataset) -> Samples:

@@ -67,9 +67,9 @@ def warm_things(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
             np.zeros_like(room),
         )
         if random.random() < 0.5:
-            cv2.ellipse(cover, shape, 1, -1 if random.random() < 0.8 else 2)  # type: ignore[call-overload]
+            cv2.ellipse(cover, shape, 1, -1 if random.random() < 0.8 else 2)
         else:
-            cv2.fillConvexPoly(cover, cv2.boxPoints(shape).astype(np.int32), 1)  # type: ignore[call-overload, arg-type]
+            cv2.fillConvexPoly(cover, cv2.boxPoints(shape).astype(np.int32), 1)
         warmth = cv2.resize(random.normal(random.uniform(90, 255), random.uniform(0, 50), (3, 2)), (width, height))
         cover = blur(cover, random.uniform(0.5, 2))
         room += cover * (warmth + random.uniform(0, 0.2) * (blur(np.flipud(pixels[..., 0]), 1.5) - 128.0) - room)

@@ -24,8 +24,8 @@ def with_intervals(metrics: Sequence[Metric], units: int) -> list[tuple[float, f
     draws = np.array([[metric.measure(drawn) for metric in metrics] for drawn in counts]).reshape(len(resamples), -1)
     for metric, values in zip(metrics, draws.T, strict=True):
         value, (low, high) = metric.measure(np.ones(units)), np.nanpercentile(values, [2.5, 97.5])
-        if metric.units and high - low < 1e-9:  # one unit, or none wrong: resampling shows no spread
-            low, high = _wilson(value, metric.units)
+        if high - low < 1e-9:  # one unit, or none wrong: resampling shows no spread
+            low, high = _wilson(value, metric.units or min(units, metric.samples))
         results.append((round(100 * value, 1), round(100 * float(low), 1), round(100 * float(high), 1)))
     return results
 

@@ -17,15 +17,17 @@ if TYPE_CHECKING:
 _KINDS = {str: "string", int: "Int64", float: "float64", bool: "boolean"}
 
 
-def to_pandas(results: Faces | Iterable[tuple[Frame, Faces]]) -> "pandas.DataFrame":
-    """The table, less its column `model`: of one picture's faces, or of all that a stream yields."""
+def to_pandas(results: Faces | Iterable[Faces | tuple[Frame, Faces]]) -> "pandas.DataFrame":
+    """The table, less its column `model`: of one picture's faces, of a list of such, or of all that a stream yields."""
     try:
         import pandas
     except ModuleNotFoundError as error:
         raise UsageError("pandas is not installed; run: pip install pandas") from error
     rows, classes = [], dict[str, None]()
-    for frame, faces in [(Frame("", np.empty(0)), results)] if isinstance(results, Faces) else results:
-        classes |= dict.fromkeys(faces.classes)
+    for result in [results] if isinstance(results, Faces) else results:
+        frame, faces = (Frame("", np.empty(0)), result) if isinstance(result, Faces) else result
+        own = dict.fromkeys(faces.classes)
+        classes = own | classes if len(own) > len(classes) else classes | own
         rows += face_rows(frame, faces, "") if len(faces) or faces is not results else []
     known = {name for row in rows for name in row}
     modalities = [name for name, own in (("thermal", CELSIUS), ("lightfield", DEPTHS)) if known & set(own)]

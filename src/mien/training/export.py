@@ -9,11 +9,10 @@ import numpy as np
 from msgspec.structs import replace
 from torch import Tensor, nn
 
-from mien.datasets.layouts import read_dataset
 from mien.datasets.samples import Samples
-from mien.datasets.sources import data_name
+from mien.datasets.sources import data_name, read_parts
 from mien.errors import UsageError
-from mien.evaluation.labelling import find_boxes
+from mien.evaluation.labelling import boxed_by, find_boxes, teacher_for
 from mien.evaluation.scoring import Evaluation, evaluate
 from mien.inference.card import Blend, Calibration, Card, DetectorCard, ReaderCard, Score, Training
 from mien.inference.model import Model
@@ -55,14 +54,15 @@ def export(
     if any(isinstance(plan.recipe, FrameRecipe) for plan in plans.values()):
         base, plans = None, {"reader": plans["reader"]}  # it takes whole frames, not a detector's faces
     splits = {
-        path: read_dataset(Path(path), modality, crops=plan.crops).parts(plan.recipe.val_share)
+        str(path): parts
         for plan in plans.values()
-        for path in plan.data
+        for path, parts in read_parts(map(Path, plan.data), modality, plan.recipe.val_share, crops=plan.crops).items()
     }
     most = MOST_RENDERED if modality == "lightfield" else MOST_VALIDATED
-    validation = {path: parts["val"].thinned(most) for path, parts in splits.items()}
-    if modality != "visible" and any(samples.photos for samples in validation.values()):
-        validation = {path: samples for path, samples in validation.items() if samples.photos}
+    # Beside another modality's own data, voted faces only help to train.
+    has_own = modality != "visible" and any(parts["val"].photos for parts in splits.values())
+    judging = {path: parts for path, parts in splits.items() if parts["val"].photos or not has_own}
+    validation = {path: parts["val"].thinned(most) for path, parts in judging.items()}
     stages: dict[str, DetectorCard | ReaderCard] = dict(base.card.stages) if base else {}
     graphs, weights = (dict(base.graphs), dict(base.weights)) if base else ({}, {})
     for stage, plan in plans.items():
@@ -85,7 +85,9 @@ def export(
     if detector and "detector" in plans:
         # Each data set must reach the precision, or an easy one would hide the false boxes on a hard one.
         sets = [validation[path].photos for path in plans["detector"].data]
-        with_faces = [photos for photos in sets if any(len(photo.boxes) for photo in photos)]
+        with_faces = [photos for photos in sets if any(len(photo.boxes) for photo in photos)] or [
+            boxed_by(teacher_for(modality, base), [photo for photos in sets for photo in photos], track)
+        ]
         min_score = max(choose_min_score(Pipeline(model), photos, track) for photos in with_faces)
         model = _with(model, detector=replace(detector, min_score=min_score))
     everything = Samples(
@@ -96,7 +98,7 @@ def export(
         everything.photos = find_boxes(everything.photos, model, track, reframe=modality == "lightfield")
     inherited = _inherited(model.card, base, keeps_reader=bool(reader) and "reader" not in plans)
     model = _with(model, calibration=calibrate(Pipeline(model), everything, inherited, track))
-    tests = {path: parts["test"] for path, parts in splits.items() if test and parts["test"].photos}
+    tests = {path: parts["test"] for path, parts in judging.items() if test and len(parts["test"])}
     model, tested = _judged_on(model, tests, track)
     validated = _evaluations(model, validation, "val", track)
     return _with(model, scores=(*model.card.scores, *_scores(validated))), [*tested, *validated]
@@ -215,7 +217,7 @@ def _evaluations(model: Model, data: dict[str, Samples], split: str, track: Prog
     for path, samples in data.items():
         has_boxes = any(len(photo.boxes) for photo in samples.photos)
         readable = card.reader if samples.faces else card.detector if has_boxes else samples.classes()
-        if readable and set(samples.classes()) <= set(card.classes):
+        if readable and (not samples.classes() or set(samples.classes()) & set(card.classes)):
             evaluations.append(evaluate(model, samples, data_name(Path(path)), split, track=track))
     return evaluations
 

@@ -95,6 +95,20 @@ class Run:
             raise ModelError(f"{self.folder} was made by a later mien; upgrade to open it")
         return plan
 
+    def require_own(self) -> None:
+        """Raises if the folder has files that training would replace, and is no run."""
+        if self.plan_file.exists():
+            self.plan()
+        elif taken := next(
+            (
+                each
+                for each in (self.metrics_file, self.report_file, self.checkpoint, self.best_checkpoint)
+                if each.exists()
+            ),
+            None,
+        ):
+            raise UsageError(f"{taken} exists, and is not of a run; choose another --out")
+
     def begin(self, plan: Plan) -> None:
         """Record the plan. A run that has a checkpoint may change only its length and where its data lies."""
         if self.checkpoint.exists():

@@ -106,7 +106,7 @@ class Scenes:
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
             # A cold face is none, which is how the pipeline learns that a picture is black-hot. Nor is a cup of tea.
             if (draw := random.random()) < NEGATIVE_SHARE:
-                pixels = ~pixels if draw < NEGATIVE_SHARE / 2 else degrade.warm_things(pixels, random)
+                pixels = 255 - pixels if draw < NEGATIVE_SHARE / 2 else degrade.warm_things(pixels, random)
                 return pixels, (boxes[:0], classes[:0], landmarks[:0], ignored[:0])
         return pixels, (boxes, classes, landmarks, ignored)
 

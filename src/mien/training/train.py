@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from mien.datasets.samples import Samples
 from mien.datasets.sources import fingerprint, read_training_data
 from mien.errors import InputError, ModelError, UsageError
-from mien.evaluation.labelling import find_boxes
+from mien.evaluation.labelling import find_boxes, teacher_for
+from mien.evaluation.unseen import leak_note
 from mien.inference.model import Model, load_model, shipped_names
 from mien.inference.parallel import Progress, untracked
 from mien.training.loop import check_hardware, fit
@@ -48,11 +49,14 @@ def train(
     check_hardware(hardware)
     if start := _start(init, stage_of(recipe)) if init else None:
         recipe = replace(recipe, terms=f"{recipe.terms} Started from {start.name}: {start.terms}")
+    run.require_own()
     parts = read_training_data(data, data_modality(recipe), recipe.val_share, crops=crops)
     finds_only = isinstance(recipe, DetectorRecipe) and not recipe.class_weight
     classes, data_fingerprint = () if finds_only else parts[0].classes(), fingerprint(parts[0])
     if unseen := [name for name in parts[1].classes() if classes and name not in classes and not parts[1].faces]:
         raise InputError(f"the class {unseen[0]} occurs in the validation data only; is it a misspelling?")
+    if leak := leak_note(parts[0].photos, parts[1].photos):
+        say(leak)
     if needs_boxes(recipe):
         _add_boxes(recipe, parts, start and start.model, track, say)
     if isinstance(recipe, DetectorRecipe) and recipe.mine:
@@ -95,9 +99,7 @@ def _add_boxes(
     recipe: Recipe, parts: Sequence[Samples], start: Model | None, track: Progress, say: Callable[[str], object]
 ) -> None:
     is_detector = isinstance(recipe, DetectorRecipe)
-    teacher = (
-        start if start and start.card.detector else load_model("thermal" if recipe.modality == "thermal" else "default")
-    )
+    teacher = teacher_for(recipe.modality, start)
     for samples in parts:
         photos, samples.photos = samples.photos, find_boxes(samples.photos, teacher, track, reframe=not is_detector)
         if faceless := {photo.path for photo in photos} - {photo.path for photo in samples.photos}:

@@ -4,18 +4,21 @@ import asyncio
 import mimetypes
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, FastAPI, Form, Request
+from fastapi import APIRouter, Depends, FastAPI, Form, Request
 from fastapi import Path as InPath
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, HTMLResponse, Response, StreamingResponse
 from starlette.staticfiles import StaticFiles
 
@@ -31,6 +34,7 @@ from mien.web.uploads import ZIP_MAGIC, check_zip, is_zip, store
 STATIC = Path(__file__).with_name("static")
 LONG_VIDEO_S, PATIENCE_S = 30, 60
 MOST_IN_MEMORY = 32 * 10**6
+_BEARER = HTTPBearer(auto_error=False)  # for the schema; the guard checks it
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": Refusal, "description": description}
     for status, description in {
@@ -38,6 +42,7 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
         401: "The token is missing or wrong.",
         403: "The Host or the Origin is not this server's.",
         404: "There is no such job.",
+        408: "The upload stalled.",
         413: "The upload, or what it unpacks to, is too large.",
         422: "A setting is wrong, or the file cannot be read.",
         429: "The queue is full.",
@@ -45,8 +50,25 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(service: Service, access: Access) -> FastAPI:
-    jobs, pool = Jobs(min(service.threads, 4), access.max_queue), ThreadPoolExecutor(service.threads, "mien-photo")
+class _OneFile(APIRoute):
+    """FastAPI would take a thousand files into memory, and then use the last."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def limited(request: Request) -> Response:
+            if request.method == "POST":
+                try:
+                    await request.form(max_files=1, max_fields=16)
+                except (ClientDisconnect, ValueError, LookupError) as error:
+                    raise HTTPException(400, "the form is malformed, or was cut short") from error
+            return await handle(request)
+
+        return limited
+
+
+def create_app(service: Service, jobs: Jobs, access: Access) -> FastAPI:
+    pool = ThreadPoolExecutor(service.threads, "mien-photo")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -59,8 +81,6 @@ def create_app(service: Service, access: Access) -> FastAPI:
         tidying = asyncio.create_task(tidy())
         yield
         tidying.cancel()
-        jobs.close()
-        pool.shutdown()
 
     # FastAPI's own pages of docs load scripts from other sites.
     app = FastAPI(title="mien", version=version("mien"), docs_url=None, redoc_url=None, lifespan=lifespan)
@@ -94,7 +114,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
 
 
 def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access) -> APIRouter:
-    api = APIRouter(prefix="/v1")
+    api = APIRouter(prefix="/v1", route_class=_OneFile, dependencies=[Depends(_BEARER)])
 
     async def on_a_core(work: Callable[[], Any]) -> Any:
         return await asyncio.get_running_loop().run_in_executor(pool, work)
@@ -102,20 +122,20 @@ def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access)
     async def start(upload: Upload) -> tuple[Job, bool]:
         """Also whether it is a long video."""
         work = service.work(upload, is_field=(await _start_of(upload)).startswith((ZIP_MAGIC, b"MATLAB")))
-        folder = Path(tempfile.mkdtemp(prefix="mien-"))
+        folder = Path(tempfile.mkdtemp(dir=jobs.room))
 
-        def take() -> tuple[Path, bool]:
+        def take() -> tuple[Path, float | None]:
             if is_zip(path := store(upload.file.file, work.name, folder)):
                 check_zip(path, 2 * access.max_upload)
-            return path, kind_of(path) == "video" and seconds_long(path) > LONG_VIDEO_S
+            return path, seconds_long(path) if kind_of(path) == "video" else None
 
         try:
-            path, is_long = await asyncio.to_thread(take)
-            jobs.start(job := Job(work, path))
+            path, seconds = await asyncio.to_thread(take)
+            jobs.start(job := Job(work, path), is_video=seconds is not None)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-        return job, is_long
+        return job, (seconds or 0) > LONG_VIDEO_S
 
     def job_named(name: str) -> Job:
         if not (job := jobs.get(name)):
@@ -124,7 +144,7 @@ def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access)
 
     @api.post("/predict", responses={200: {"model": Table}, 202: {"model": JobState, "description": "A job began."}})
     async def predict(upload: Annotated[Upload, Form(media_type="multipart/form-data")], request: Request) -> Response:
-        """The rows of one file. A video of over 30 s, or one that takes a minute to read, becomes a job instead."""
+        """The rows of one file. A video of over 30 s, or a file that takes a minute to read, becomes a job instead."""
         if (await _start_of(upload)).startswith(PLAIN_PHOTO_STARTS) and (upload.file.size or 0) <= MOST_IN_MEMORY:
             work = service.work(upload, is_field=False)
             rows = await on_a_core(lambda: list(work.rows(upload.file.file.read())))
@@ -133,8 +153,9 @@ def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access)
         job, is_long = await start(upload)
         ending = asyncio.wrap_future(job.future)
         for _ in range(0 if is_long else PATIENCE_S):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(ending), 1)
+            await asyncio.wait([ending], timeout=1)
+            if job.work.stopping.is_set():
+                raise HTTPException(503, "the server is shutting down")
             if job.ended or await request.is_disconnected():
                 jobs.drop(job)
                 return _rows_of(job, 422 if job.work.failure else 200) if job.ended else Response(status_code=204)

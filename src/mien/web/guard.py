@@ -1,5 +1,6 @@
 """What every request must pass before the app sees it."""
 
+import asyncio
 import hmac
 import ipaddress
 import logging
@@ -21,6 +22,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 SHORTEST_TOKEN = 16
+STALLED_S = 30
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,16 @@ class Guard:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         received, has_begun, is_upload = 0, False, scope["method"] == "POST"
+        has_more = True
 
         async def counted() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, has_more
+            try:
+                async with asyncio.timeout(STALLED_S if has_more and is_upload else None):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, f"the upload stalled for {STALLED_S} s") from None
+            has_more = message.get("more_body", False)
             if (received := received + len(message.get("body", b""))) > self.access.max_upload:
                 raise self._too_large()
             return message

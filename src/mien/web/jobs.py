@@ -69,16 +69,18 @@ class Job:
 class Jobs:
     """To be used from the event loop alone."""
 
-    def __init__(self, workers: int, most: int) -> None:
-        self.most, self._jobs, self._pool = most, dict[str, Job](), ThreadPoolExecutor(workers, "mien-job")
+    def __init__(self, room: Path, workers: int, most: int) -> None:
+        self.room, self.most, self._jobs = room, most, dict[str, Job]()
+        # Pictures must not wait for videos.
+        self._pools = {is_video: ThreadPoolExecutor(workers, "mien-job") for is_video in (False, True)}
 
-    def start(self, job: Job) -> None:
+    def start(self, job: Job, *, is_video: bool) -> None:
         if sum(not each.ended for each in self._jobs.values()) >= self.most:
             raise too_busy()
         # Results that nobody fetches must not pile up.
         for unclaimed in [each for each in self._jobs.values() if each.ended][: -8 * self.most]:
             self.drop(unclaimed)
-        self._jobs[job.id], job.future = job, self._pool.submit(job.run)
+        self._jobs[job.id], job.future = job, self._pools[is_video].submit(job.run)
 
     def get(self, name: str) -> Job | None:
         return self._jobs.get(name)
@@ -97,4 +99,3 @@ class Jobs:
     def close(self) -> None:
         for job in list(self._jobs.values()):
             self.drop(job)
-        self._pool.shutdown()

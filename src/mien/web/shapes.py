@@ -6,7 +6,7 @@ from fastapi import UploadFile
 from pydantic import BaseModel, Field
 
 
-class Upload(BaseModel):
+class Upload(BaseModel, extra="forbid"):
     file: Annotated[
         UploadFile, Field(description="A photo, a video, a thermal file, or a light field, perhaps zipped.")
     ]

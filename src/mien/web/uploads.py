@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from mien.datasets.pictures import is_visible
 from mien.errors import InputError
+from mien.media.lightfield.folder import FEWEST_VIEWS
 from mien.media.photo import reading
 
 MOST_MEMBERS = 2000
@@ -19,13 +20,13 @@ ZIP_MAGIC = b"PK\3\4"
 
 def plain_name(name: str) -> str:
     """The last part of a name, with nothing that a file system could take for more than a name."""
-    plain = re.sub(r"[^A-Za-z0-9_.-]", "_", re.split(r"[/\\]", name)[-1])[-100:].strip(".")
+    plain = re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", name)[-1])[-60:].strip(".")
     return plain if plain == "parameters.cfg" or plain.startswith("input_Cam") else f"_{plain}"  # never Windows's CON
 
 
 def store(file: IO[bytes], name: str, folder: Path) -> Path:
     file.seek(0)
-    with (path := folder / plain_name(name)).open("wb") as copy:
+    with (path := folder / plain_name(name)).open("xb") as copy:
         shutil.copyfileobj(file, copy)
     return path
 
@@ -58,7 +59,9 @@ def unzip(path: Path) -> Path:
         }
         if not files:
             raise InputError("the zip holds no files")
-        ((fullest, _),) = Counter(place.parent for place in files.values()).most_common(1)
+        (fullest, _), *others = Counter(place.parent for place in files.values()).most_common(2)
+        if others and others[0][1] >= FEWEST_VIEWS:
+            raise InputError("the zip has several folders of files; it must hold one light field")
         for member, place in files.items():
             if place.parent == fullest:
                 with archive.open(member) as file:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mien.errors import InputError
 from mien.media.kinds import PHOTO_SUFFIXES
-from mien.media.lightfield.limits import Grid, check_shape
+from mien.media.lightfield.limits import SIDES, Grid, check_shape
 from mien.media.photo import read_photo
 
 PARAMETERS_FILE = "parameters.cfg"  # of the 4D Light Field Benchmark
@@ -49,7 +49,9 @@ def view_files(folder: Path, grid: Grid | None) -> list[list[Path]]:
     """By row and column, which are the first two numbers that vary in the names. A lone one runs row by row."""
     if len(numbered := numbered_pictures(folder)) < FEWEST_VIEWS:
         raise InputError("it holds no views; name them as input_Cam000.png, or by row and column, as view_01_01.png")
-    varying = [values for values in zip(*numbered.values(), strict=False) if len(set(values)) > 1][:2]
+    varying = [values for values in zip(*numbered.values(), strict=False) if len(set(values)) > 1]
+    # A running number may stand beside the row and the column.
+    varying = ([values for values in varying if len(set(values)) <= SIDES[-1]] if varying[2:] else varying)[:2]
     if len(varying) == 1:
         start = 1 if min(varying[0]) and not min(numbered).name.startswith("input_Cam") else 0
         grid = grid or (math.isqrt(max(varying[0]) - start) + 1,) * 2
@@ -77,7 +79,7 @@ def numbered_pictures(folder: Path) -> dict[Path, list[int]]:
     """The largest family of pictures whose names differ only in their numbers."""
     families = defaultdict[str, dict[Path, list[int]]](dict)
     for file in sorted(folder.iterdir()):
-        numbers = [int(number) for number in re.findall(r"[0-9]{1,18}", file.stem)]
+        numbers = [int(number) for number in re.findall(r"(?:(?<=_)-)?[0-9]{1,18}", file.stem)]
         if numbers and file.suffix.lower() in PHOTO_SUFFIXES and not file.name.startswith("."):
             families[re.sub(r"[\d._-]", "", file.name.lower())][file] = numbers
     return max(families.values(), key=len, default={})
@@ -86,7 +88,7 @@ def numbered_pictures(folder: Path) -> dict[Path, list[int]]:
 def _parameters(folder: Path) -> tuple[Grid | None, tuple[float, float] | None]:
     import configparser  # every folder that is listed imports this module
 
-    parameters = configparser.ConfigParser(interpolation=None, strict=False)
+    parameters = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=("#", ";"))
     try:
         parameters.read(folder / PARAMETERS_FILE, "utf-8-sig")
         rows, columns = (parameters.getint("extrinsics", f"num_cams_{axis}", fallback=0) for axis in "yx")

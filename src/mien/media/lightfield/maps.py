@@ -47,7 +47,8 @@ def as_disparity(values: np.ndarray, field: LightField) -> np.ndarray:
     lines = [(np.polyfit(each.ravel(), estimate.ravel(), 1, w=weights.ravel()), each) for each in forms if np.ptp(each)]
     fitted = min((np.polyval(*line).astype(np.float32) for line in lines), key=misfit, default=estimate * np.nan)
     fits = misfit(fitted) < 0.6 * misfit(np.average(estimate, weights=weights))
-    if values.dtype.kind == "f" and not (fits and misfit(given) > 3 * misfit(fitted) + 0.05):
+    is_plausible = misfit(given) < 4 + np.ptp(estimate)
+    if values.dtype.kind == "f" and is_plausible and not (fits and misfit(given) > 3 * misfit(fitted) + 0.05):
         return given
     if not fits:
         raise InputError("the depth map does not match the views; leave it out, or save its disparities as PFM")

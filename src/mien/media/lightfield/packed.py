@@ -61,6 +61,10 @@ def views_of_picture(image: np.ndarray, grid: Grid) -> np.ndarray:
     differences = np.abs(small[[1, 3, 5, 7]] - small[4]).mean(axis=(1, 2, 3))
     if np.median(differences) < 0.3 * np.abs(small[4] - small[4].mean(axis=(0, 1))).mean():
         return np.ascontiguousarray(tiles)
+    steps = np.abs(np.diff(image[::7, :, 1].astype(np.int16), axis=1)).mean(axis=0)
+    within, between = np.delete(steps, np.s_[columns - 1 :: columns]).mean(), steps[columns - 1 :: columns].mean()
+    if abs(between - within) < 0.05 * within:
+        raise InputError(f"it shows neither {rows}x{columns} like tiles nor lenslets of that size; check --grid")
     return image.reshape(height // rows, rows, width // columns, columns, 3).transpose(1, 3, 0, 2, 4).copy()
 
 

@@ -81,6 +81,10 @@ def _even_out(views: np.ndarray) -> np.ndarray:
         usable & (np.abs(gains - means) < np.abs(means - 1) / 2) & (np.abs(means - 1) > 0.01)
     ):
         views[row, column] = cv2.convertScaleAbs(views[row, column], alpha=1 / gains[row, column])
+    near = LightField(views, usable).neighbours().images
+    own, *others = (cv2.resize(view, (4, 4), interpolation=cv2.INTER_AREA).astype(float) for view in near)
+    if others and np.median([np.abs(other - own).mean() for other in others]) > 10 + 0.3 * own.std():
+        raise InputError("its pictures are too unlike to be views of one scene")
     return usable
 
 

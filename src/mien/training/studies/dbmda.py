@@ -1,6 +1,5 @@
 """The DB-MDA paper's ablation, over several seeds."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +13,10 @@ from mien.datasets.layouts import read_dataset
 from mien.datasets.samples import Samples
 from mien.datasets.sources import data_name, fingerprint
 from mien.errors import InputError
-from mien.evaluation.labelling import find_boxes
+from mien.evaluation.labelling import boxed_by, teacher_for
 from mien.evaluation.scoring import evaluate
 from mien.files import replacing
 from mien.inference.card import Blend, Calibration, Card, DetectorCard
-from mien.inference.model import load_model
 from mien.inference.parallel import untracked
 from mien.metrics.classification import confusion
 from mien.nets.dbmda.net import DetectorNet
@@ -88,13 +86,9 @@ class DetectorStudy(Study):
         else:
             parts = read_dataset(data).parts(self.recipe.val_share)
             photos = parts[split := "test" if parts["test"].photos else "val"].photos
-        if not (test := Samples(photos)).classes() or any(photo.is_crop for photo in photos):
+        if not Samples(photos).classes() or any(photo.is_crop for photo in photos):
             raise InputError(f"the study needs whole photos with expressions, unlike {test_data or data}")
-        # Photos with a label and no box get a model-labelled one.
-        found = find_boxes([photo for photo in photos if photo.expression], load_model("default"), untracked)
-        test.photos = [photo for photo in photos if not photo.expression]
-        test.photos += [dataclasses.replace(photo, expression=None) for photo in found]
-        return test, split
+        return Samples(boxed_by(teacher_for("visible"), photos, untracked)), split
 
     def _cell(self, recipe: DetectorRecipe, data: Path, folder: Path, test: Samples) -> Result:
         def measure() -> Result:
@@ -102,7 +96,10 @@ class DetectorStudy(Study):
             return self._scored(run, test)
 
         return _kept(
-            folder / "result.json", [recipe, str(data.resolve()), fingerprint(test), self.min_score], Result, measure
+            folder / "result.json",
+            [recipe, fingerprint(Samples(read_dataset(data).photos)), fingerprint(test), self.min_score],
+            Result,
+            measure,
         )
 
     def _scored(self, run: Run, test: Samples) -> Result:

@@ -14,8 +14,7 @@ from mien.datasets.samples import UNLABELLED, LabelledPhoto
 from mien.datasets.sources import data_name
 from mien.datasets.splits import VAL_SHARE, Parts, folds, hold_out, write_split
 from mien.errors import InputError
-from mien.evaluation.labelling import find_boxes
-from mien.inference.model import load_model
+from mien.evaluation.labelling import find_boxes, teacher_for
 from mien.inference.parallel import untracked
 from mien.metrics.intervals import share, with_interval
 from mien.nets.lightfield import fuse_decisions
@@ -53,7 +52,7 @@ class FieldStudy(Study):
             if not photos or not all(photo.tags.get(column) for photo in photos):
                 raise InputError(f"the study needs a manifest with a {column} in each row, unlike {data}")
         self.announce("boxes")
-        boxed = [_main_face(each) for each in find_boxes(photos, load_model("default"), untracked, reframe=True)]
+        boxed = [_main_face(each) for each in find_boxes(photos, teacher_for("lightfield"), untracked, reframe=True)]
         if len(boxed) < len(photos):
             missed = min({photo.path for photo in photos} - {photo.path for photo in boxed})
             raise InputError(f"no face was found in {missed}; give its box in the manifest, or pass --crops")

@@ -13,12 +13,14 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from mien.datasets.layouts import read_dataset
+from mien.evaluation.labelling import find_boxes, teacher_for
 from mien.files import replacing
+from mien.inference.parallel import untracked
 from mien.inference.runtime import Graph
 from mien.outputs.rows import Row
 from mien.outputs.tables import writer_for
 from mien.training.processes import Hardware
-from mien.training.recipes import Recipe
+from mien.training.recipes import Recipe, needs_boxes
 from mien.training.run import Run
 from mien.training.tasks import task_of
 from mien.training.train import train
@@ -59,7 +61,10 @@ class Study:
         task = task_of(plan.recipe, plan.classes)
         net = task.build(pretrained=False).eval().to(device)
         net.load_state_dict(trained_weights(run.result))
-        pool = task.pool(read_dataset(manifest, plan.recipe.modality, crops=plan.crops).parts()["test"], run.folder)
+        test = read_dataset(manifest, plan.recipe.modality, crops=plan.crops).parts()["test"]
+        if needs_boxes(plan.recipe):  # cut as in training
+            test.photos = find_boxes(test.photos, teacher_for(plan.recipe.modality), untracked, reframe=True)
+        pool = task.pool(test, run.folder)
         batches = torch.utils.data.DataLoader(pool, 16)  # type: ignore[arg-type, var-annotated]
         return torch.cat([net(batch[0].to(device)).softmax(dim=1).cpu() for batch in batches]).numpy()
 

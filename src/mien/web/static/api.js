@@ -45,6 +45,18 @@ export function call(method, path, { body, signal, onUpload } = {}) {
   });
 }
 
+// A long job must outlast a short loss of the network.
+async function ask(path, signal) {
+  for (let left = 30; ; left--) {
+    try {
+      return await call("GET", path, { signal });
+    } catch (error) {
+      if (error.status || signal.aborted || !left) throw error;
+      await pause(1000);
+    }
+  }
+}
+
 // A file's rows and previews. The server forgets them as soon as they are here.
 export async function read(file, settings, signal, onProgress) {
   const body = formOf({ ...settings, previews: true, file });
@@ -59,14 +71,18 @@ export async function read(file, settings, signal, onProgress) {
     }
   }
   const path = `v1/jobs/${job.id}`;
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const forget = () => fetch(path, { method: "DELETE", headers, keepalive: true }).catch(() => {});
+  window.addEventListener("pagehide", forget);
   try {
     for (let wait = 20; job.status === "waiting" || job.status === "running"; wait = Math.min(300, 1.5 * wait)) {
-      onProgress("Reading", job.progress || undefined);
+      onProgress(job.status === "waiting" ? "Waiting to read" : "Reading", job.progress || undefined);
       await pause(wait);
-      job = await call("GET", path, { signal });
+      job = await ask(path, signal);
     }
-    return await call("GET", `${path}/rows`, { signal });
+    return await ask(`${path}/rows`, signal);
   } finally {
-    call("DELETE", path).catch(() => {});
+    window.removeEventListener("pagehide", forget);
+    forget();
   }
 }

@@ -20,7 +20,9 @@ export async function watch(result, signal) {
 
     async function send(file, frame, now) {
       const body = formOf({ frame, time_s: ((now - start) / 1000).toFixed(3), file });
-      const { rows } = await call("POST", path, { body, signal });
+      const skipIfBusy = (error) => (error.status === 429 ? {} : Promise.reject(error));
+      const { rows } = await call("POST", path, { body, signal }).catch(skipIfBusy);
+      if (!rows) return;
       result.rows.push(...rows);
       result.showFaces(rows);
       count += 1;

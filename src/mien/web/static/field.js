@@ -3,7 +3,7 @@
 import { element } from "./view.js";
 
 export function addFocus(result, { picture, planes, sharp_in: sharpIn }) {
-  const slider = element("input", { type: "range", max: planes.length - 1, ariaLabel: "Focus, from far to near" });
+  const slider = element("input", { type: "range", max: planes.length - 1, value: planes.length >> 1, ariaLabel: "Focus, from far to near" });
   const state = element("output");
 
   function focus(plane) {
@@ -20,7 +20,7 @@ export function addFocus(result, { picture, planes, sharp_in: sharpIn }) {
     focus(pick(pick(sharpIn, (event.clientY - top) / height), (event.clientX - left) / width));
   };
   result.controls.append(
-    element("div", { className: "row" }, element("button", { onclick: () => focus(null) }, "All in focus"), "Far", slider, "Near", state),
+    element("div", { className: "row" }, element("button", { onclick: () => focus(null) }, "All in focus"), element("span", { className: "range" }, "Far", slider, "Near"), state),
     element("p", { className: "row soft" }, "Click the picture to focus there."),
   );
   focus(null);

@@ -78,6 +78,7 @@ async function take(files) {
       const failed = add(new Result(file.name));
       failed.rows = [{ source: file.name, status: "error", message: error.message }];
       failed.fail(error.message);
+      offerTable();
     }
     done += 1;
   }

@@ -1,10 +1,10 @@
 // One result: a picture, its boxes, and a panel for each face.
 
 export const colours = new Map();
-const MOST_CAPTIONS = 8;
+const CAPTION_ROOM = 130; // pixels; with less for each face, a caption is only its number
 
 export function colourOf(name) {
-  return colours.get(name) ?? "#e4e8ee";
+  return name === "neutral" ? "#a9b2c0" : (colours.get(name) ?? "#a9b2c0"); // mien's own would vanish on white
 }
 
 export function element(tag, properties = {}, ...children) {
@@ -37,7 +37,7 @@ export class Result {
 
   say(text, isBad = false) {
     const line = this.root.querySelector(".title p");
-    line.textContent = text;
+    line.textContent = text.replace(/(its |the right )?--grid/, "$1grid under Settings");
     line.classList.toggle("bad", isBad);
   }
 
@@ -65,14 +65,14 @@ export class Result {
   // Panels are kept and refilled, so that a video does not move the keyboard's focus or the list's scroll.
   showFaces(rows) {
     const faces = rows.filter((row) => row.status === "ok");
-    this.boxes.replaceChildren(...faces.map((row) => this.#box(row, faces.length <= MOST_CAPTIONS)));
+    this.boxes.replaceChildren(...faces.map((row) => this.#box(row, faces.length <= this.stage.clientWidth / CAPTION_ROOM)));
     while (this.faces.children.length > faces.length) this.faces.lastElementChild.remove();
     faces.forEach((row, at) => this.#fill(this.faces.children[at] ?? this.#addPanel(at), row));
   }
 
   #box(row, captioned) {
-    const caption = captioned ? `${row.track ?? row.face} · ${row.expression}${row.uncertain ? "?" : ""}` : "";
-    const box = element("div", { className: "box" }, ...(caption ? [element("span", {}, caption)] : []));
+    const caption = `${row.track ?? row.face}${captioned ? ` · ${row.expression}${row.uncertain ? "?" : ""}` : ""}`;
+    const box = element("div", { className: "box" }, element("span", {}, caption));
     const [left, top] = [(100 * row.x1) / this.width, (100 * row.y1) / this.height];
     const [width, height] = [(100 * row.x2) / this.width - left, (100 * row.y2) / this.height - top];
     for (const [name, value] of Object.entries({ left, top, width, height })) box.style[name] = `${value}%`;
