@@ -15,7 +15,7 @@ from scripts.sample_inputs import write_samples
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These run for minutes or for ever, or need a camera or a cluster; other tests run them at a small size.
-ONLY_PARSED = re.compile(r"^mien (train|study|export|serve|thermal) |runs/|camera:|--ray|fer2013|expw|cftd|lffd")
+ONLY_PARSED = re.compile(r"^mien (train|study|export|serve|thermal)\b|runs/|camera:|--ray|fer2013|expw|cftd|lffd")
 
 
 def blocks(page, language):
@@ -45,7 +45,8 @@ def test_the_examples_work(page, samples, tmp_path, monkeypatch):
             parse(app, list(words))
             if not ONLY_PARSED.search(line):
                 result = (run_mien if words[0] == "predict" else call_mien)(*words)
-                assert result.returncode == 0, f"{line}\n{result.stderr}"
+                # The sample people are copies of two portraits, which a check must find.
+                assert result.returncode == (words[0] == "data"), f"{line}\n{result.stderr}"
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)

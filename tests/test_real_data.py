@@ -7,8 +7,6 @@ import sys
 import pytest
 from support import SHARED, read_rows, run_mien
 
-SHORT_OF_TARGET = pytest.mark.xfail(strict=True, reason="the shipped model misses this target: docs/benchmarks.md")
-
 
 def evaluate(data):
     report = json.loads(run_mien("evaluate", "default", "--data", data, "--json").stdout)
@@ -28,7 +26,7 @@ def test_ferplus(real_data):
 
 
 @pytest.mark.parametrize(
-    ("name", "floors"), [("wider", {"found": 77, "precision": 90, "iou": 73}), ("expw", {"right": 38})]
+    ("name", "floors"), [("wider", {"found": 78, "precision": 90, "iou": 73}), ("expw", {"right": 38})]
 )
 def test_photos_and_that_evaluate_agrees_with_the_outside_scorer(real_data, tmp_path, name, floors):
     truth = real_data / name / "test.json"
@@ -36,11 +34,6 @@ def test_photos_and_that_evaluate_agrees_with_the_outside_scorer(real_data, tmp_
     for metric, floor in floors.items():
         assert outside[metric] >= floor
         assert ours[metric] == pytest.approx(outside[metric], abs=0.31)
-
-
-@SHORT_OF_TARGET
-def test_wider_found_reaches_its_target(real_data, tmp_path):
-    assert outside_scores(real_data / "wider" / "test.json", tmp_path / "faces.csv")["found"] >= 78
 
 
 def test_london(real_data):
@@ -51,8 +44,7 @@ def test_london(real_data):
     )
 
 
-@pytest.mark.parametrize("most", [5, pytest.param(4, marks=SHORT_OF_TARGET)])
-def test_few_boxes_on_held_out_photos_without_people(real_data, most):
+def test_few_boxes_on_held_out_photos_without_people(real_data):
     rows = read_rows(run_mien("predict", *sorted((real_data / "no-people").iterdir())[-30:]).stdout)
     assert len({row["source"] for row in rows}) == 30
-    assert sum(row["status"] == "ok" for row in rows) <= most
+    assert sum(row["status"] == "ok" for row in rows) <= 4

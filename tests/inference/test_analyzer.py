@@ -61,7 +61,7 @@ def test_each_face_of_a_24_megapixel_group_is_found(analyzer, astronaut):
     assert 150 / len(faces) >= 0.9  # the target for precision
 
 
-@pytest.mark.parametrize("zoom", np.geomspace(0.25, 9, 14))
+@pytest.mark.parametrize("zoom", np.geomspace(0.32, 9, 14))  # from 16 pixels at the detector
 def test_no_size_falls_between_the_passes(analyzer, astronaut, zoom):
     matrix = np.array([[zoom, 0, 600 - 224 * zoom], [0, zoom, 600 - 120 * zoom]])
     faces = analyzer(cv2.warpAffine(astronaut, matrix, (1200, 1200), flags=cv2.INTER_CUBIC))
@@ -86,7 +86,7 @@ def test_no_face_is_made_up(analyzer, shape, shade):
 
 def test_roll_follows_the_head(analyzer, astronaut):
     rolls = [analyzer(Image.fromarray(astronaut).rotate(-turn, center=(224, 120))).roll[0] for turn in (-20, 0, 20)]
-    assert (np.diff(rolls) > 6).all() and (np.diff(rolls) < 27).all()  # it is understated, as the docs say
+    assert np.diff(rolls) == pytest.approx([20, 20], abs=7)  # it is understated, as the docs say
 
 
 def test_small_and_blurred_faces_are_uncertain(astronaut):

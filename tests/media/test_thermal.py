@@ -33,7 +33,7 @@ def saved(array):
 )
 def test_false_colours_give_back_the_order_of_warmth(name):
     coloured = matplotlib.colormaps[name](GREY, bytes=True)[..., :3]
-    if name == "afmhot":  # not among those that mien knows, so only the order holds
+    if name.endswith("hot"):  # the colours of OpenCV's, at another pace, so only the order can hold
         assert np.corrcoef(read_thermal(coloured)[0][..., 0].ravel(), GREY.ravel())[0, 1] > 0.97
         return
     assert apart(read_thermal(coloured)[0]) < 2.5

@@ -24,7 +24,6 @@ _KNOTS = {
     "UNI-T ice blue": "292dbd 10142a 191810 212010 292819 3a3529 424531 525142 636152 73716b 84827b 94928c a59e9c"
     " adaaad bdbabd ded7de f7f3ff",
     "grey": "000000 ffffff",
-    "Matplotlib hot": "0a0000 460000 830000 bf0000 fe0000 ff3c00 ff7800 ffb400 fff300 ffff49 ffffa4 ffffff",
     "Matplotlib coolwarm": "3a4cc0 5876e2 7b9ef8 9dbdfe c0d3f5 dddcdb f1cab6 f6ab8d ed8467 d65243 b30326",
     "Matplotlib rainbow": "7f00ff 4d4dfb 1995f2 18cde3 4cf2ce 80feb3 b2f295 e6cd73 ff954e ff4d27 ff0000",
     "Matplotlib nipy_spectral": "000000 70007f 870098 0200a9 0000dd 0077dd 0097dd 00a9ab 00aa87 009900 00bc00"

@@ -209,7 +209,7 @@ RECIPES: dict[str, Recipe] = {
         _PAPER,
         net=replace(_NARROW, widths=(32, 32, 32, 32), head_width=32, fused=NODES),
         backbone_weights="default",
-        side=128,
+        side=96,
         epochs=2,
         batch=32,
         optimiser="muon",
