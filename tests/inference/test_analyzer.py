@@ -61,7 +61,7 @@ def test_each_face_of_a_24_megapixel_group_is_found(analyzer, astronaut):
     assert 150 / len(faces) >= 0.9  # the target for precision
 
 
-@pytest.mark.parametrize("zoom", np.geomspace(0.32, 9, 14))  # from 16 pixels at the detector
+@pytest.mark.parametrize("zoom", np.geomspace(0.25, 9, 14))
 def test_no_size_falls_between_the_passes(analyzer, astronaut, zoom):
     matrix = np.array([[zoom, 0, 600 - 224 * zoom], [0, zoom, 600 - 120 * zoom]])
     faces = analyzer(cv2.warpAffine(astronaut, matrix, (1200, 1200), flags=cv2.INTER_CUBIC))

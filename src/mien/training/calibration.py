@@ -23,7 +23,7 @@ from mien.media.photo import read_photo
 from mien.metrics.classification import FEWEST_FACES, SURE_ACCURACY, confidence_threshold
 from mien.training.tasks import noisy_cross_entropy
 
-PRECISION = 0.93  # of boxes, at min_score
+PRECISION = 0.92  # of boxes, at min_score
 EDGE_SLACK = 0.07  # by which confident answers right at a limit of size, sharpness or yaw may fall below that
 FEWEST_FOR_A_LIMIT = 100
 PORTRAIT_SIDE, PORTRAIT_FACE = 112, 64
