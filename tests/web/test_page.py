@@ -72,13 +72,13 @@ def test_a_video_scrubs(plays, page, talk):
     page.set_input_files("#files", talk)
     expect(page.locator(".result .title p")).to_have_text("20 frames, 2 tracks")
     expect(page.locator(".stage video")).to_have_count(int(plays))
-    before = page.locator(".box").first.bounding_box()["x"]
+    left = "parseFloat(document.querySelector('.box').style.left) * 3.2"  # in the video's pixels
+    before = page.evaluate(left)
     page.get_by_label("Time").focus()
     for _ in range(10):
         page.keyboard.press("ArrowRight")
     expect(page.locator("output")).to_have_text("0:01.0 / 0:02.0")
-    moved = (page.locator(".box").first.bounding_box()["x"] - before) / page.locator(".stage").bounding_box()["width"]
-    assert moved * 320 == pytest.approx(20, abs=3)
+    assert page.evaluate(left) - before == pytest.approx(20, abs=3)
     page.locator(".lanes").click(position={"x": 2, "y": 20})
     expect(page.locator("output")).to_contain_text("0:00.0")
 

@@ -118,6 +118,8 @@ class DetectorStudy(Study):
         scores = {"mAP": values["mAP"]}
         for title in ("F1", "recall", "precision"):
             scores[title] = round(float(np.mean([values.get(f"{title} of {name}", 0) for name in present])), 1)
+        if "AP of any face" in values:
+            scores["face AP"] = values["AP of any face"]
         scores |= {f"AP of {name}": values[f"AP of {name}"] for name in present}
         counts = confusion(cases.labels, cases.answers, len(plan.classes) + 1)[:-1]
         return Result(plan.classes, scores, counts.tolist())
@@ -140,13 +142,16 @@ class DetectorStudy(Study):
             return f"{each.mean():.1f}" + (f" ± {each.std(ddof=1):.1f}" if self.seeds > 1 else "")
 
         def worth(block: str, full: str, without: str) -> list[str]:
-            mean, reach = mean_and_reach(values(full, "mAP") - values(without, "mAP"))
-            verdict = "nothing measurable" if abs(mean) <= reach else "a gain" if mean > 0 else "a loss"
-            time = costs[full].milliseconds - costs[without].milliseconds
-            return [block, f"{mean:+.1f} ({mean - reach:+.1f} to {mean + reach:+.1f})", verdict, f"{time:+.2f}"]
+            cells = [block]
+            for mean, reach in (mean_and_reach(values(full, each) - values(without, each)) for each in judged):
+                verdict = "nothing measurable" if abs(mean) <= reach else "a gain" if mean > 0 else "a loss"
+                cells.append(f"{mean:+.1f} ({mean - reach:+.1f} to {mean + reach:+.1f}): {verdict}")
+            return [*cells, f"{costs[full].milliseconds - costs[without].milliseconds:+.2f}"]
 
         recipe, first = self.recipe, results["all"][0]
-        metrics, by_class = list(first.scores)[:4], list(first.scores)[4:]
+        by_class = [name for name in first.scores if name.startswith("AP of ")]
+        metrics = [name for name in first.scores if name not in by_class]
+        judged = [name for name in ("mAP", "face AP") if name in metrics]
         counts = {row: np.mean([result.confusion for result in results[row]], axis=0) for row in ROWS}
         return [
             "# DB-MDA study\n",
@@ -159,8 +164,8 @@ class DetectorStudy(Study):
                 ([row, *(spread(row, each) for each in metrics), *costs[row].cells()] for row in ROWS),
             ),
             "## What each block gives\n",
-            "The gap in mAP between runs of one seed, with its 95% interval by Student's t.\n",
-            table(["block", "mAP", "", "ms"], (worth(block, *rows) for block, rows in BLOCKS.items())),
+            "The gap between runs of one seed, with its 95% interval by Student's t. Face AP is of faces as such.\n",
+            table(["block", *judged, "ms"], (worth(block, *rows) for block, rows in BLOCKS.items())),
             "## By class\n",
             table(["kept", *by_class], ([row, *(spread(row, each) for each in by_class)] for row in ROWS)),
             "## Mistakes\n",
