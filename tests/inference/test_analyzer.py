@@ -91,7 +91,8 @@ def test_roll_follows_the_head(analyzer, astronaut):
 
 def test_small_and_blurred_faces_are_uncertain(astronaut):
     assert mien.analyze(blur(astronaut, 12)[60:180, 166:282], crops=True).uncertain[0]
-    assert "small face" in mien.analyze(astronaut[65:175:12, 170:280:12], crops=True).doubts[0]
+    side = int(mien.Analyzer().model.card.calibration.min_size - 0.01)  # just under the calibrated limit
+    assert "small face" in mien.analyze(cv2.resize(astronaut[65:175, 170:280], (side, side)), crops=True).doubts[0]
 
 
 @pytest.mark.xfail(strict=True, reason="the sharpness limit lies near the noise of 8-bit rounding: docs/models.md")

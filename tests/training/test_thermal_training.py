@@ -66,7 +66,7 @@ def test_splits_are_whole_and_keep_their_groups_apart(manifest, protocol):
         ("none.png,sad,test", "no file"),
         ("0.png,sad,test", "line 2 already"),
         ("1.png,,val", "empty"),
-        ("1.png,sad,dev", "not train"),
+        ("1.png,sad,spare", "not train"),
     ],
 )
 def test_a_bad_manifest_row_is_named(manifest, row, cause):
