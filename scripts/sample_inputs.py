@@ -13,7 +13,6 @@ from matplotlib import cbook
 from PIL import Image
 from skimage import data
 
-from mien.imaging.degrade import as_if_thermal
 from mien.imaging.lightfield.render import portrait_field
 
 
@@ -43,15 +42,12 @@ def write_samples(folder: Path) -> None:
     (folder / "field" / "parameters.cfg").write_text("[extrinsics]\nnum_cams_x = 5\nnum_cams_y = 5\n")
     save("mosaic.png", np.vstack([np.hstack(list(row)) for row in views]))
 
-    # Not a thermal image, only drawn like one: a warm head and shoulders in a room at 21 degrees.
-    face = as_if_thermal(
-        cv2.resize(cv2.cvtColor(collins[62:178, 166:282], cv2.COLOR_RGB2GRAY), (60, 60)), np.random.default_rng(0)
+    # Not a thermal image: a portrait's brightness as degrees, in a room at 21.
+    grey = cv2.resize(
+        cv2.cvtColor(collins[10:330, 104:344], cv2.COLOR_RGB2GRAY), (120, 160), interpolation=cv2.INTER_AREA
     )
-    frame = cv2.ellipse(np.zeros((160, 120), np.uint8), (60, 160), (56, 52), 0, 0, 360, 110, -1)
-    frame[90:115, 46:74] = 190
-    oval = cv2.ellipse(np.zeros_like(face), (30, 30), (23, 30), 0, 0, 360, 1, -1)
-    frame[40:100, 30:90] = np.where(oval, face, frame[40:100, 30:90])
-    np.save(folder / "frame.npy", 21 + cv2.GaussianBlur(frame, (0, 0), 0.8) / 15.5)
+    grey[:100] *= cv2.ellipse(np.zeros_like(grey), (60, 55), (26, 40), 0, 0, 360, 1, -1)[:100]
+    np.save(folder / "frame.npy", 21 + cv2.GaussianBlur(grey, (0, 0), 0.8) / 15.5)
 
 
 if __name__ == "__main__":
