@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from support import STORED, read_rows
+from support import STORED, read_rows, run_mien
 
 import mien
 from mien.cli.summarize import summarize
@@ -165,3 +165,9 @@ def test_the_report_shows_gaps_and_doubt_to_scale_and_text_stays_text(table):
     bands = [(int(each["x"]), int(each["width"])) for tag, each in tags if tag == "rect" and "x" in each]
     np.testing.assert_allclose(bands, [(0, 125), (125, 125), (250, 250), (750, 250), (750, 250)], atol=6)
     assert "M0 37h125v3" in json.dumps(tags)
+
+
+def test_a_frame_that_has_lost_its_time_is_named(talk, tmp_path):
+    table = run_mien("predict", talk.name, "--end", "0.1", cwd=talk.parent).stdout
+    (tmp_path / "t.csv").write_text(table.replace("talk.mp4,0,0.0,", "talk.mp4,0,,", 1))
+    assert "line 2: time_s is '', not a number" in run_mien("summarize", tmp_path / "t.csv").stderr

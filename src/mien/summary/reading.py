@@ -102,7 +102,7 @@ def _typed(record: dict[str, Any], classes: Sequence[str]) -> Row:
     if status not in ("ok", "no_face", "error"):
         raise ValueError(f"status is {record['status']!r}, not ok, no_face or error")
     row: Row = {"status": status, "model": str(record.get("model") or "").strip(), "message": record.get("message")}
-    timed = record["time_s"] not in ("", None)
+    timed = any(record.get(name) not in ("", None) for name in ("time_s", "frame"))
     if timed:
         row["time_s"] = _number(record, "time_s")
     if status == "ok":
