@@ -9,7 +9,7 @@ TERMS = terms=Non-commercial research only, as the training data requires.
 SCENES = --data $(DATA)/wider/train.json --data $(DATA)/expw/train.json --data $(DATA)/no-people-split/train.json
 WEIGHTS = src/mien/weights
 
-.PHONY: demo test lint model thermal-model lightfield-model benchmark
+.PHONY: demo test lint fuzz model thermal-model lightfield-model benchmark
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python scripts/demo_photos.py demo/photos
@@ -25,6 +25,9 @@ lint: $(VENV)/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+fuzz: $(VENV)/fuzz.installed
+	PYTHONPATH=tests $(BIN)/python -m fuzzing $(or $(SECONDS_EACH),60)
 
 # Each of these rebuilds a shipped model. Run it again to resume.
 model: $(VENV)/train.installed $(DATA)/no-people-split/train.json

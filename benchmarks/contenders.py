@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace as replace_field
 
 from mien.inference.card import Blend
@@ -75,7 +76,7 @@ def without_reader(model: str, out: Path) -> Mien:
     """DB-MDA alone: the same detector, answering from its own class head."""
     whole = load_model(model)
     calibration = replace_field(whole.card.calibration, photos=Blend(detector=1))
-    replace(whole, card=replace_field(whole.card, reader=None, calibration=calibration)).save(out)
+    replace(whole, card=replace_field(whole.card, verifier=UNSET, reader=None, calibration=calibration)).save(out)
     return Mien("DB-MDA alone", str(out), reads_crops=False)
 
 

@@ -13,7 +13,7 @@ from support import ASTRONAUT_FACE, made_up_faces
 import mien
 from mien.imaging.boxes import ious
 from mien.imaging.degrade import blur
-from mien.inference.detector import Detections, merge_cells
+from mien.inference.detections import Detections, merge_cells
 from mien.inference.parallel import map_in_order
 
 

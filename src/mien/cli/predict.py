@@ -98,7 +98,7 @@ def predict(
     loaded = load_model(model_name(model, modality), trainable=False)
     threads = threads_for_one_photo(jobs) if len(inputs) == 1 and Path(inputs[0]).is_file() else 1
     # They load on another core, while the rest is imported.
-    graphs = loaded.start_loading(threads, device, crops=crops)
+    graphs = loaded.start_loading(threads, device, crops=crops).values()
     import cv2
 
     from mien.batch.job import Job

@@ -88,11 +88,11 @@ def train(
 @click.command()
 @click.argument("runs", nargs=-1, required=True, type=PATH, metavar="RUN...")
 @click.option("--out", type=PATH, metavar="FILE", help="By default model.mien in the first run.")
-@click.option("--base", metavar="NAME|FILE|none", help="Gives the other stage; by default --init's, or default.")
+@click.option("--base", metavar="NAME|FILE|none", help="Gives the other stages; by default --init's, or default.")
 @click.option("--test", is_flag=True, help="Also score the data's test split, and lead the card with it.")
 @overwrite_option
 def export(runs: Sequence[Path], out: Path | None, base: str | None, test: bool, overwrite: bool) -> None:
-    """Turn a run's checkpoint, or a detector's and a reader's, into one calibrated model file.
+    """Turn a run's checkpoint, or one for each stage, into one calibrated model file.
 
     Example: mien export runs/detector runs/reader --out mine.mien
     """
@@ -114,7 +114,7 @@ def _export(
     folders = [run.Run(path) for path in runs]
     check_model_name(target := out or folders[0].model_file, overwrite)
     plan = folders[0].plan()
-    if len({recipes.stage_of(folder.plan().recipe) for folder in folders}) > 1:
+    if {recipes.stage_of(folder.plan().recipe) for folder in folders} >= {"detector", "reader"}:
         base = base or "none"
     elif not base:
         # A light field's faces are found by the default detector.

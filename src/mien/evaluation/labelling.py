@@ -11,7 +11,7 @@ from mien.imaging.boxes import sizes
 from mien.imaging.face import FER_MARGIN, whole_box
 from mien.imaging.lightfield.field import Scene, picture_of
 from mien.imaging.lightfield.render import portrait_field
-from mien.inference.detector import Detections
+from mien.inference.detections import Detections
 from mien.inference.model import Model, load_model
 from mien.inference.parallel import Progress, map_all
 from mien.inference.pipeline import Pipeline

@@ -24,8 +24,45 @@ def blur(image: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), sigma)
 
 
+def compress(image: np.ndarray, quality: int) -> np.ndarray:
+    """As saved in a JPEG."""
+    decoded = cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], cv2.IMREAD_UNCHANGED)
+    return np.asarray(decoded)
+
+
 def add_noise(image: np.ndarray, sigma: float, random: np.random.Generator) -> np.ndarray:
     return (image + sigma * random.standard_normal(image.shape, np.float32)).clip(0, 255).astype(np.uint8)
+
+
+def darken(image: np.ndarray, share: float, sigma: float, random: np.random.Generator) -> np.ndarray:
+    """With this share of the light, and the sensor's noise."""
+    return add_noise(image * np.float32(share), sigma, random)
+
+
+def at_random(image: np.ndarray, face: float, random: np.random.Generator) -> np.ndarray:
+    """One of the ways in which photos are poor, mostly mild, for a face of so many pixels."""
+    strength = random.random() ** 1.5
+    match random.choice(5, p=[0.3, 0.25, 0.15, 0.15, 0.15]):
+        case 0:
+            return coarsen(image, 0.85 - 0.6 * strength)
+        case 1:
+            return blur(image, (0.01 + 0.05 * strength) * face)
+        case 2:
+            return add_noise(image, 2 + 12 * strength, random)
+        case 3:
+            return darken(image, 0.5 - 0.35 * strength, 1 + 4 * strength, random)
+    return compress(image, round(45 - 38 * strength))
+
+
+def cover(image: np.ndarray, face: float, random: np.random.Generator) -> np.ndarray:
+    """A patch on the face in the middle: anywhere, or across it as a mask or dark glasses would lie."""
+    is_band = random.random() < 0.4
+    sides = (random.uniform(0.6, 1), random.uniform(0.15, 0.35)) if is_band else random.uniform(0.13, 0.45, 2)
+    middle = np.array(image.shape[1::-1]) / 2 + face * random.uniform(-0.45, 0.45, 2) * (0.1 if is_band else 1, 1)
+    (left, top), (right, bottom) = ((middle + way * face * np.array(sides) / 2).clip(0).astype(int) for way in (-1, 1))
+    image = image.copy()
+    image[top:bottom, left:right] = (random.integers(256) + random.normal(0, 20, image.shape[2:])).clip(0, 255)
+    return image
 
 
 def as_if_thermal(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:

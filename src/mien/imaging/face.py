@@ -35,8 +35,15 @@ def cut_face(image: np.ndarray, box: np.ndarray | None, roll: float, side: int, 
     """A grey, upright (side, side) crop of an RGB picture, `margin` times the size of the face, or else of all."""
     if box is None:
         box, roll, margin = whole_box(image), 0, 1
-    matrix = view_matrix(centres(box), side / (margin * float(sizes(box))), roll, side, side)
-    return cv2.cvtColor(warp(image, matrix, side, side, extend_edges=True), cv2.COLOR_RGB2GRAY)
+    crop = cut_around(image, centres(box), margin * float(sizes(box)), roll, side, extend_edges=True)
+    return cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
+
+
+def cut_around(
+    image: np.ndarray, centre: np.ndarray, span: float, roll: float, side: int, *, extend_edges: bool = False
+) -> np.ndarray:
+    """The square of `span` pixels around a point, turned back by `roll`, as (side, side, 3)."""
+    return warp(image, view_matrix(centre, side / span, roll, side, side), side, side, extend_edges=extend_edges)
 
 
 def cut_whole(image: np.ndarray, side: int) -> np.ndarray:

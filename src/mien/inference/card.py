@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-FORMAT = 2  # a field that is added must default to UNSET, or the labels of stored models would change
+FORMAT = 3  # a field that is added must default to UNSET, or the labels of stored models would change
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -40,6 +40,13 @@ class DetectorCard(msgspec.Struct, frozen=True, kw_only=True):
         return self.training.classes
 
 
+class VerifierCard(msgspec.Struct, frozen=True, kw_only=True):
+    training: Training
+    landmarks: bool  # whether they were trained
+    side: Annotated[int, msgspec.Meta(ge=8, le=1024)]
+    margin: Annotated[float, msgspec.Meta(gt=0, le=8)]
+
+
 class Head(msgspec.Struct, frozen=True, kw_only=True):
     """From `mien adapt`: a linear map from all of a reader's outputs to logits."""
 
@@ -57,11 +64,16 @@ class ReaderCard(msgspec.Struct, frozen=True, kw_only=True):
     filters: Literal["paper", "detail"] | UnsetType = UNSET  # see imaging/thermal.py
     # Of a light field it takes the paper's inputs that are named here, or else views aligned on the face.
     parts: tuple[Literal["focus", "depth", "views"], ...] | UnsetType = UNSET
+    # An answer less confident than this is averaged with that on the mirrored crop, which is right more often.
+    mirror_below: Probability | UnsetType = UNSET
     head: Head | UnsetType = UNSET
 
     @property
     def classes(self) -> tuple[str, ...]:
         return (self.head or self.training).classes
+
+
+StageCard = DetectorCard | VerifierCard | ReaderCard
 
 
 class Blend(msgspec.Struct, frozen=True, kw_only=True):
@@ -96,11 +108,12 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     modality: Literal["visible", "thermal", "lightfield"] = "visible"
     classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     detector: DetectorCard | None = None
+    verifier: VerifierCard | UnsetType = UNSET
     reader: ReaderCard | None = None
     calibration: Calibration = Calibration()
     scores: tuple[Score, ...] = ()
     note: str | UnsetType = UNSET  # what to know first
 
     @property
-    def stages(self) -> dict[str, DetectorCard | ReaderCard]:
-        return {name: stage for name, stage in (("detector", self.detector), ("reader", self.reader)) if stage}
+    def stages(self) -> dict[str, StageCard]:
+        return {name: stage for name in ("detector", "verifier", "reader") if (stage := getattr(self, name))}

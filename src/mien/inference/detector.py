@@ -1,16 +1,16 @@
 """Finding faces of every size with DB-MDA."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
-from mien.imaging.boxes import areas, clip, intersections, ious, sizes
+from mien.imaging.boxes import clip, sizes
 from mien.imaging.resample import pad_to_multiple, resize
 from mien.inference.card import DetectorCard
+from mien.inference.detections import VOTER_SCORE, Detections, merge_cells
 from mien.inference.runtime import Graph
+from mien.inference.verifier import CANDIDATE_SCORE, Verifier
 
 COARSEST_STRIDE = 32
 PYRAMID_STEP = 3.5
@@ -18,46 +18,29 @@ MAX_ENLARGEMENT = 2
 MAX_INPUT_SIDE = 8192
 MAX_INPUT_PIXELS = 12_000_000
 EASY_FACE = 16  # input pixels at which a face is found reliably
-SAME_FACE_IOU = 0.3
-VOTER_IOU, VOTER_SCORE = 0.5, 0.2
-
-
-class Detections(NamedTuple):
-    boxes: np.ndarray  # (N, 4)
-    scores: np.ndarray  # (N,)
-    landmarks: np.ndarray  # (N, 5, 2)
-    logits: np.ndarray  # (N, K)
-    negative: np.ndarray  # (N,) whether it was found in the picture's negative
-
-    def select(self, chosen: np.ndarray) -> "Detections":
-        return Detections(*(values[chosen] for values in self))
-
-    @staticmethod
-    def joined(parts: Sequence["Detections"]) -> "Detections":
-        if not parts:
-            return Detections(np.empty((0, 4)), np.empty(0), np.empty((0, 5, 2)), np.empty((0, 1)), np.empty(0, bool))
-        return Detections(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Detector:
-    def __init__(self, graph: Graph, card: DetectorCard) -> None:
-        self.graph, self.card = graph, card
+    def __init__(self, graph: Graph, card: DetectorCard, verifier: Verifier | None = None) -> None:
+        self.graph, self.card, self.verifier = graph, card, verifier
 
     def find(self, image: np.ndarray, min_score: float, min_face: float | None = None) -> Detections:
         """The faces of an RGB picture, left to right."""
         height, width = image.shape[:2]
         levels = list(self.pyramid(image, min_face))
-        parts = []
+        parts, floor = [], min(min_score, CANDIDATE_SCORE) if self.verifier else min_score
         for depth, level in enumerate(levels):
             # Neighbouring passes share a band of sizes, so that no face falls between them.
             smallest = self.card.largest_face / PYRAMID_STEP / 2 if depth else 0
             largest = self.card.largest_face if depth < len(levels) - 1 else math.inf
-            parts.append(self._cells(level, (width, height), min(min_score, VOTER_SCORE), (smallest, largest)))
-        found = merge_cells(Detections.joined(parts), min_score)
+            parts.append(self._cells(level, (width, height), min(floor, VOTER_SCORE), (smallest, largest)))
+        found = merge_cells(Detections.joined(parts), floor)
+        if self.verifier:  # it may move two boxes onto one face
+            found = merge_cells(self.verifier.review(image, found), min_score)
         doublings = np.log2(sizes(found.boxes) * levels[0].shape[1] / width / EASY_FACE).clip(0, 2)
         scores = found.scores / (found.scores + (1 - found.scores) * np.exp(self.card.size_penalty * doublings))
         found = found._replace(boxes=clip(found.boxes, width, height), scores=scores)
-        if not self.card.landmarks:
+        if not (self.verifier or self).card.landmarks:
             found.landmarks[:] = np.nan
         found = found.select((scores > min_score) & (sizes(found.boxes) >= (min_face or 1)))
         return found.select(np.lexsort((found.boxes[:, 1], found.boxes[:, 0])))
@@ -98,27 +81,3 @@ class Detector:
             np.zeros(len(scores), bool),
         )
         return cells.select((band[0] <= sizes(boxes)) & (sizes(boxes) <= band[1]))
-
-
-def merge_cells(cells: Detections, min_score: float) -> Detections:
-    """One face for each cluster of cells: the best cell's score, and the mean of the cells that agree with it."""
-    corners_and_sides = np.hstack([cells.boxes[:, :2], cells.boxes[:, 2:] - cells.boxes[:, :2]])
-    best = np.array(cv2.dnn.NMSBoxes(corners_and_sides, cells.scores, min_score, SAME_FACE_IOU), np.intp)  # type: ignore[arg-type]
-    # An eye or a mouth of a large face can look like a small face. `best` runs from the highest score down.
-    leaders = cells.boxes[best]
-    inside_better = np.tril(intersections(leaders, leaders) > 0.8 * areas(leaders)[:, None], -1).any(axis=1)
-    best = best[~inside_better]
-
-    votes = ((ious(cells.boxes[best], cells.boxes) > VOTER_IOU) & (cells.scores > VOTER_SCORE)) * cells.scores**2
-    votes[np.arange(len(best)), best] = cells.scores[best] ** 2 + 1e-12
-    faces, voters = np.nonzero(votes)
-    shares = votes[faces, voters] / np.bincount(faces, votes[faces, voters])[faces]
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        total = np.zeros((len(best), *values.shape[1:]))
-        np.add.at(total, faces, (values[voters].T * shares).T)
-        return total
-
-    return Detections(
-        mean(cells.boxes), cells.scores[best], mean(cells.landmarks), mean(cells.logits), cells.negative[best]
-    )

@@ -41,8 +41,8 @@ class Model:
                 self._loaded[key] = Graph(self.graphs[stage], threads, device)
             return self._loaded[key]
 
-    def start_loading(self, threads: int, device: str, *, crops: bool) -> list[Graph]:
-        return [self.graph(stage, threads, device) for stage in self.stages_for(crops=crops)]
+    def start_loading(self, threads: int, device: str, *, crops: bool) -> dict[str, Graph]:
+        return {stage: self.graph(stage, threads, device) for stage in self.stages_for(crops=crops)}
 
     def stages_for(self, *, crops: bool) -> list[str]:
         if crops and not self.card.reader:

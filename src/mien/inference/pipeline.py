@@ -13,12 +13,13 @@ from mien.imaging.lightfield.field import LightField, Scene, picture_of
 from mien.imaging.lightfield.stacks import cut_stack
 from mien.imaging.thermal import filtered, is_black_hot
 from mien.inference.card import Blend, Calibration, Card, ReaderCard
-from mien.inference.detector import Detections, Detector
+from mien.inference.detections import Detections
+from mien.inference.detector import Detector
 from mien.inference.model import Model
+from mien.inference.verifier import Verifier
 from mien.metrics.classification import softmax
 
 SURELY_WHITE_HOT = 0.85  # a face's score
-READER_BATCH = 32  # bounds memory in a crowd
 # Without a reader, crops serve only to measure sharpness.
 _PLAIN_SIDE = 48
 
@@ -60,14 +61,16 @@ class Pipeline:
 
     def find(self, scene: Scene, min_score: float | None = None) -> Detections:
         image = picture_of(scene)
-        graph, *_ = self.model.start_loading(self.threads, self.device, crops=self.crops)
+        graphs = self.model.start_loading(self.threads, self.device, crops=self.crops)
         thermal = self.card.modality == "thermal"
         if self.crops:
             box = whole_box(image)[None]
             negative = thermal and is_black_hot(image[..., 0])
             return Detections(box, np.ones(1), np.full((1, 5, 2), np.nan), np.zeros((1, 1)), np.array([negative]))
         assert self.card.detector
-        detector, min_score = Detector(graph, self.card.detector), min_score or self.score_threshold
+        verifier = Verifier(graphs["verifier"], self.card.verifier) if self.card.verifier else None
+        detector = Detector(graphs["detector"], self.card.detector, verifier)
+        min_score = min_score or self.score_threshold
         found = detector.find(image, min_score, self.min_face)
         # A palette may run either way, and the thermal detector takes only warm things for faces.
         if thermal and (best := found.scores.max(initial=0)) < SURELY_WHITE_HOT:
@@ -118,9 +121,14 @@ class Pipeline:
 
     def reader_outputs(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """(N, K + F): the trained logits, then any features that the graph gives."""
-        graph = self.model.graph("reader", self.threads, self.device)
-        batches = (np.stack(inputs[start : start + READER_BATCH]) for start in range(0, len(inputs), READER_BATCH))
-        return np.concatenate([np.hstack(graph(batch)) for batch in batches])
+        reader, graph = self.card.reader, self.model.graph("reader", self.threads, self.device)
+        assert reader
+        outputs = np.hstack(graph.in_batches(inputs))
+        confidences = softmax(outputs[:, : len(reader.training.classes)]).max(axis=1)
+        if len(unsure := np.flatnonzero(confidences < (reader.mirror_below or 0))):
+            mirrored = np.hstack(graph.in_batches(inputs[face][..., ::-1] for face in unsure))
+            outputs[unsure] = (outputs[unsure] + mirrored) / 2
+        return outputs
 
 
 def logits_of(reader: ReaderCard, outputs: np.ndarray) -> np.ndarray:

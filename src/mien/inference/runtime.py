@@ -1,10 +1,11 @@
 """Running a graph on ONNX Runtime."""
 
+import itertools
 import os
 import re
 import tempfile
 import threading
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import cached_property
@@ -22,6 +23,7 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()  # for Windows, and for a program that imported it before us
 
+BATCH = 16  # crops; this bounds memory in a crowd
 # The provider of each device, and the package that holds it.
 _DEVICES = {
     "cpu": ("CPUExecutionProvider", "onnxruntime"),
@@ -80,6 +82,12 @@ class Graph:
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         with self._turn:
             return self._session.result().run(None, {self.input.name: pixels})
+
+    def in_batches(self, items: Iterable[np.ndarray]) -> list[np.ndarray]:
+        """Each output, for one or more items."""
+        waiting = iter(items)
+        batches = iter(lambda: list(itertools.islice(waiting, BATCH)), [])
+        return [np.concatenate(parts) for parts in zip(*(self(np.stack(batch)) for batch in batches), strict=True)]
 
     @cached_property
     def input(self) -> onnxruntime.NodeArg:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.faces import Faces
-from mien.inference.detector import Detections
+from mien.inference.detections import Detections
 from mien.inference.parallel import run_ahead
 from mien.inference.pipeline import Pipeline
 from mien.inference.tracking import Tracker

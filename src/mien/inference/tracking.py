@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from mien.imaging.appearance import completions, locate, look_of, patch_of, scene_of, unlikeness
 from mien.imaging.boxes import centres, clip, intersections, sizes
-from mien.inference.detector import Detections
+from mien.inference.detections import Detections
 
 DETECT_EVERY_S = 0.16
 FAINT_SHARE = 0.5  # of min_score: a turned or half-hidden face that scores this much keeps its track, but starts none

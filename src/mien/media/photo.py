@@ -23,6 +23,7 @@ NUMPY_MAGIC, LYTRO_MAGIC = b"\x93NUMPY", b"\x89LFP"
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 # These are TIFFs whose first picture is only a thumbnail.
 RAW_SUFFIXES = {".dng", ".nef", ".nrw", ".cr2", ".arw", ".sr2", ".pef", ".srw", ".3fr", ".iiq", ".erf"}
+_STRIP_PIXELS = 2**16
 _STRAYS = 0.02  # percent of the values at either end
 _ORIENTATION, _PHOTOMETRIC = 274, 262  # TIFF and EXIF tags
 _TURNS: dict[object, Image.Transpose] = {
@@ -157,7 +158,17 @@ def _from_pillow(image: Image.Image) -> np.ndarray:
     pixels = upright(pixels, image)
     if pixels.has_transparency_data:
         pixels = Image.alpha_composite(Image.new("RGBA", pixels.size, "white"), pixels.convert("RGBA"))
-    return np.asarray(pixels if pixels.mode == "RGB" else pixels.convert("RGB"))
+    return _to_array(pixels if pixels.mode == "RGB" else pixels.convert("RGB"))
+
+
+def _to_array(image: Image.Image) -> np.ndarray:
+    """In strips that fit the cache. `np.asarray` takes a third as long as decoding, and holds two more copies."""
+    pixels, rows = np.empty((image.height, image.width, 3), np.uint8), max(1, _STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height))).tobytes("raw", "RGBX")
+        padded = np.frombuffer(strip, np.uint8).reshape(-1, image.width, 4)
+        cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB, pixels[top : top + rows])
+    return pixels
 
 
 def _orientation(image: Image.Image) -> object:

@@ -3,9 +3,13 @@
 from typing import Any
 
 import timm
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from mien.errors import ModelError, UsageError
+from mien.imaging.resample import PAD_GREY
+
+DEVIATION = 58  # of the grey levels of photos
 
 
 def timm_model(name: str, *, pretrained: bool, **options: Any) -> nn.Module:
@@ -15,6 +19,15 @@ def timm_model(name: str, *, pretrained: bool, **options: Any) -> nn.Module:
         return timm.create_model(name, pretrained=pretrained, **options)
     except (OSError, RuntimeError) as error:
         raise ModelError(f"cannot get the weights of {name}: {error}; to do without, --set pretrained=false") from error
+
+
+def centred(pixels: Tensor) -> Tensor:
+    """(B, H, W, 3) uint8 as (B, 3, H, W) of about zero mean and unit variance, which timm's weights expect."""
+    planes = pixels.permute(0, 3, 1, 2)
+    if torch.onnx.is_in_onnx_export():  # one pass over the pixels in place of three
+        inputs = (planes, torch.tensor(1 / DEVIATION), torch.tensor(PAD_GREY, dtype=torch.uint8))
+        return torch.onnx.ops.symbolic("DequantizeLinear", inputs, dtype=torch.float32, shape=planes.shape, version=18)
+    return (planes.float() - PAD_GREY) * (1 / DEVIATION)
 
 
 class Conv(nn.Sequential):

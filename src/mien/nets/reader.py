@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from mien.nets.mobilenet import MobileNet
+from mien.nets.transformer import Transformer
 
 
 class ReaderShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"  # or a vit_ of timm, which is kept whole
     depths: Annotated[tuple[Annotated[int, msgspec.Meta(ge=1)], ...], msgspec.Meta(min_length=4)] = (2, 2, 6, 3, 1)
     dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.1
 
@@ -20,9 +21,13 @@ class ReaderNet(nn.Module):
 
     def __init__(self, shape: ReaderShape, classes: int, *, pretrained: bool = False) -> None:
         super().__init__()
-        self.backbone = MobileNet(shape.backbone, shape.depths, pretrained=pretrained, colours=1)
-        # Crops are tiny, so the stem keeps every pixel.
-        self.backbone.stem[0].stride = (1, 1)  # type: ignore[assignment]
+        self.backbone: MobileNet | Transformer
+        if shape.backbone.startswith("vit_"):
+            self.backbone = Transformer(shape.backbone, pretrained=pretrained)
+        else:
+            self.backbone = MobileNet(shape.backbone, shape.depths, pretrained=pretrained, colours=1)
+            # Crops are tiny, so the stem keeps every pixel.
+            self.backbone.stem[0].stride = (1, 1)  # type: ignore[assignment]
         self.classifier = nn.Sequential(nn.Dropout(shape.dropout), nn.Linear(self.backbone.widths[-1], classes))
 
     def forward(self, crops: Tensor) -> Tensor:

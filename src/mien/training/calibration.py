@@ -68,7 +68,7 @@ def calibrate(pipeline: Pipeline, val: Samples, inherited: Calibration, track: P
     sure = card.reader.training.recipe.get("sure_accuracy", SURE_ACCURACY) if card.reader else SURE_ACCURACY
     if card.modality == "lightfield":
         return _calibrate_on_fields(pipeline, val, inherited, sure, track)
-    portraits = _portraits(val, card.classes)
+    portraits = portraits_of(val, card.classes)
     if card.reader and (trial := _try(pipeline, portraits, lambda face, _: face.crop, "Crops", track, crops=True)):
         result = replace(result, crops=fit_blend(trial, sure))
     crops = not card.detector
@@ -194,7 +194,7 @@ def _try(
     return Trial(evidence, np.array([face.label for _, face in seen]), np.array([face.voted for _, face in seen]))
 
 
-def _portraits(val: Samples, classes: Sequence[str]) -> list[Portrait]:
+def portraits_of(val: Samples, classes: Sequence[str]) -> list[Portrait]:
     def framed(image: np.ndarray, centre: np.ndarray, size: float) -> np.ndarray:
         matrix = view_matrix(centre, PORTRAIT_FACE / size, 0, PORTRAIT_SIDE, PORTRAIT_SIDE)
         return warp(image, matrix, PORTRAIT_SIDE, PORTRAIT_SIDE, extend_edges=True)

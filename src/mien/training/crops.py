@@ -8,16 +8,19 @@ import cv2
 import numpy as np
 import torch
 
-from mien.datasets.samples import LabelledPhoto, Samples, VotedFace
+from mien.datasets.samples import UNLABELLED, LabelledPhoto, Samples, VotedFace
 from mien.errors import InputError
 from mien.faces import EXPRESSIONS
 from mien.imaging import degrade
-from mien.imaging.face import cut_face, cut_whole, head_angles
+from mien.imaging.boxes import sizes
+from mien.imaging.face import FER_MARGIN, cut_face, cut_whole, head_angles
 from mien.imaging.thermal import filtered, is_black_hot
 from mien.inference.parallel import Progress, map_all
 from mien.media.photo import read_photo
 from mien.training.recipes import ReaderRecipe
 from mien.training.shelf import shelve
+
+SMALLEST_UNLABELLED = 26  # pixels; on a smaller face, a teacher only guesses
 
 Item = tuple[torch.Tensor, torch.Tensor, float]
 
@@ -30,26 +33,32 @@ class Crops:
     ) -> None:
         self.recipe, self.noise = recipe, recipe.label_noise if samples.faces else 0.0
         faces, labels = [face for face in samples.faces if face.label in classes], list[int]()
+        named = [*classes, UNLABELLED] if recipe.teachers else classes
         self.voted = shelve((cut_whole(read_photo(face.pixels), recipe.side) for face in faces), room)
 
         def crops() -> Iterator[np.ndarray]:
-            photos = [photo for photo in samples.photos if {photo.expression, *photo.labels} & set(classes)]
-            for pairs in map_all(lambda photo: self.cut(photo, classes), photos, "Crops", track):
-                labels.extend(classes.index(label) for _, label in pairs)
+            photos = [photo for photo in samples.photos if {photo.expression, *photo.labels} & set(named)]
+            for pairs in map_all(lambda photo: self.cut(photo, named), photos, "Crops", track):
+                labels.extend(named.index(label) for _, label in pairs)
                 yield from (crop for crop, _ in pairs)
 
         self.others = shelve(crops(), room)
         require_samples(len(self))
         to_classes = np.array([[name == each for each in classes] for name in EXPRESSIONS], np.float32)
         votes = np.array([face.votes for face in faces], np.float32).reshape(-1, len(EXPRESSIONS)) @ to_classes
-        ones = np.eye(len(classes), dtype=np.float32)[labels]
+        ones = np.eye(len(named), len(classes), dtype=np.float32)[labels]  # zeros without a label
         self.targets = np.concatenate([votes / votes.sum(axis=1, keepdims=True), ones])
-        if recipe.modality != "visible" and faces and labels:
-            visible, own = (_shares(part, recipe.balance) for part in np.split(self.targets.argmax(1), [len(faces)]))
-            shares = np.concatenate([visible * recipe.visible_share, own * (1 - recipe.visible_share)])
-        else:
-            shares = _shares(self.targets.argmax(axis=1), recipe.balance)
-        self.cumulative_shares = shares.cumsum() / shares.sum()
+        self.cumulative_shares = self._shares()
+
+    def learn_from(self, answers: np.ndarray) -> None:
+        """Join teachers' (N, K) answers with the labels. A single label counts as far as they find it plausible."""
+        labelled, chance = self.targets.copy(), self.noise / answers.shape[1]
+        others = np.s_[len(self.voted) :]
+        if self.noise:
+            labelled[others] = answers[others] * ((1 - self.noise) * labelled[others] + chance)
+        labelled = np.where(self.targets.any(axis=1, keepdims=True), labelled, answers)
+        self.targets = (labelled / labelled.sum(axis=1, keepdims=True) + answers) / 2
+        self.noise, self.cumulative_shares = 0.0, self._shares()
 
     def __len__(self) -> int:
         return len(self.voted) + len(self.others)
@@ -59,10 +68,11 @@ class Crops:
 
     def draw(self, random: np.random.Generator, place: float) -> Item:
         """The item at `place`, from 0 to 1, changed at random."""
-        crop = self.crop(index := self.index_at(place))
-        if self.recipe.modality == "thermal":
-            crop = degrade.rewarm(degrade.as_if_thermal(crop, random) if index < len(self.voted) else crop, random)
-        return self._finished(_damaged(moved(crop, random), random), index)
+        crop, target, noise = self._varied(self.index_at(place), random)
+        if self.recipe.mixup and random.random() < self.recipe.mixup:
+            other, share = self._varied(self.index_at(random.random()), random), random.uniform(0, 0.5)
+            crop, target = crop.float().lerp(other[0].float(), share).round().byte(), target.lerp(other[1], share)
+        return crop, target, noise
 
     def cut(self, photo: LabelledPhoto, classes: Sequence[str]) -> list[tuple[np.ndarray, str]]:
         image, side, margin = photo.read(), self.recipe.side, self.recipe.margin
@@ -78,6 +88,22 @@ class Crops:
     def crop(self, index: int) -> np.ndarray:
         return self.voted[index] if index < len(self.voted) else self.others[index - len(self.voted)]
 
+    def _shares(self) -> np.ndarray:
+        """How often each item is drawn, as a running sum."""
+        recipe, labels = self.recipe, self.targets.argmax(axis=1)
+        if recipe.modality != "visible" and len(self.voted) and len(self.others):
+            visible, own = (_balanced(part, recipe.balance) for part in np.split(labels, [len(self.voted)]))
+            shares = np.concatenate([visible * recipe.visible_share, own * (1 - recipe.visible_share)])
+        else:
+            shares = _balanced(labels, recipe.balance)
+        return shares.cumsum() / shares.sum()
+
+    def _varied(self, index: int, random: np.random.Generator) -> Item:
+        crop = self.crop(index)
+        if self.recipe.modality == "thermal":
+            crop = degrade.rewarm(degrade.as_if_thermal(crop, random) if index < len(self.voted) else crop, random)
+        return self._finished(_damaged(moved(crop, random), random), index)
+
     def _finished(self, crop: np.ndarray, index: int) -> Item:
         noise = self.noise if index >= len(self.voted) else 0.0
         return torch.tensor(filtered(crop, self.recipe.filters)), torch.from_numpy(self.targets[index]), noise
@@ -90,7 +116,11 @@ def labelled_places(
     if isinstance(sample, VotedFace) or sample.is_crop:
         return [(None, 0, sample.label)] if sample.label in classes else []
     places = zip(sample.boxes, np.nan_to_num(head_angles(sample.landmarks)[1]), sample.labels, strict=True)
-    return [place for place in places if place[2] in classes]
+    return [
+        (box, roll, label)
+        for box, roll, label in places
+        if label in classes and (label != UNLABELLED or sizes(box) >= SMALLEST_UNLABELLED)
+    ]
 
 
 def require_samples(count: int) -> None:
@@ -116,21 +146,13 @@ def moved(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return np.reshape(planes, crop.shape)
 
 
-def _shares(labels: np.ndarray, balance: float) -> np.ndarray:
+def _balanced(labels: np.ndarray, balance: float) -> np.ndarray:
     weights = np.bincount(labels)[labels] ** -float(balance)
     return weights / weights.sum()
 
 
 def _damaged(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    side, damage = len(crop), random.random()
-    if damage < 0.12:
-        crop = degrade.coarsen(crop, random.uniform(0.3, 0.8))
-    elif damage < 0.18:
-        crop = degrade.blur(crop, random.uniform(0.01, 0.03) * side)
-    elif damage < 0.24:
-        crop = degrade.add_noise(crop, random.uniform(2, 10), random)
-    if random.random() < 0.25:
-        left, top = random.integers(0, int(side * 0.85), 2)
-        width, height = random.integers(side // 8, int(side * 0.4), 2)
-        crop[top : top + height, left : left + width] = random.integers(256)
+    face = len(crop) / FER_MARGIN
+    crop = degrade.cover(crop, face, random) if random.random() < 0.22 else crop
+    crop = degrade.at_random(crop, face, random) if random.random() < 0.27 else crop
     return degrade.relight(crop, math.exp(random.normal(0, 0.25)), math.exp(random.normal(-0.05, 0.15)), 0)

@@ -17,7 +17,8 @@ from mien.imaging.lightfield.field import LightField, Scene, picture_of
 from mien.imaging.lightfield.stacks import FUSED_VIEWS, PLANES
 from mien.imaging.lightfield.views import diagonal_offsets
 from mien.imaging.resample import pad_to_multiple
-from mien.inference.detector import COARSEST_STRIDE, Detections, Detector
+from mien.inference.detections import Detections
+from mien.inference.detector import COARSEST_STRIDE, Detector
 from mien.inference.pipeline import Pipeline
 from mien.nets.dbmda.darknet import Darknet
 from mien.nets.dbmda.net import DetectorNet

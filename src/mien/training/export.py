@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace as replace_field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,13 +15,24 @@ from mien.datasets.sources import data_name, read_parts
 from mien.errors import UsageError
 from mien.evaluation.labelling import boxed_by, find_boxes, teacher_for
 from mien.evaluation.scoring import Evaluation, evaluate
-from mien.inference.card import Blend, Calibration, Card, DetectorCard, ReaderCard, Score, Training
+from mien.inference.card import (
+    Blend,
+    Calibration,
+    Card,
+    DetectorCard,
+    ReaderCard,
+    Score,
+    StageCard,
+    Training,
+    VerifierCard,
+)
 from mien.inference.model import Model
 from mien.inference.parallel import Progress, untracked
 from mien.inference.pipeline import Pipeline
 from mien.nets.dbmda.net import DetectorNet
+from mien.nets.verifier import VerifierNet
 from mien.training.calibration import calibrate, choose_min_score
-from mien.training.graph import detector_graph, reader_graph
+from mien.training.graph import detector_graph, reader_graph, verifier_graph
 from mien.training.recipes import (
     DetectorRecipe,
     FieldRecipe,
@@ -28,6 +40,7 @@ from mien.training.recipes import (
     GanRecipe,
     ReaderRecipe,
     Recipe,
+    VerifierRecipe,
     data_modality,
     stage_of,
     stored_recipe,
@@ -39,6 +52,8 @@ from mien.training.weights import pack, trained_weights, unpack_into
 
 # On a test split, answers that are not uncertain must be right this often, and be this many, in percent.
 PROMISED_ACCURACY, PROMISED_SHARE = 70, 15
+ANSWERING = ("reader", "detector")  # the stages that have classes
+MIRROR_BELOW = 0.6
 MOST_VALIDATED, MOST_RENDERED = 5000, 900  # of each data set; more would only take longer
 
 
@@ -63,28 +78,31 @@ def export(
     has_own = modality != "visible" and any(parts["val"].photos for parts in splits.values())
     judging = {path: parts for path, parts in splits.items() if parts["val"].photos or not has_own}
     validation = {path: parts["val"].thinned(most) for path, parts in judging.items()}
-    stages: dict[str, DetectorCard | ReaderCard] = dict(base.card.stages) if base else {}
+    stages: dict[str, Any] = dict(base.card.stages) if base else {}
+    if "detector" in plans:
+        stages.pop("verifier", None)  # it knows the mistakes of another detector, which may have had other faces
     graphs, weights = (dict(base.graphs), dict(base.weights)) if base else ({}, {})
     for stage, plan in plans.items():
         weights[stage] = pack(trained[stage][1])
         stages[stage] = stage_card(plan, [splits[path]["train"] for path in plan.data])
         graphs[stage] = graph_of(stages[stage].training, weights[stage])
 
-    labelled = [plans[stage].classes for stage in ("reader", "detector") if stage in plans]
+    if "verifier" in plans and "detector" not in stages:
+        raise UsageError("a verifier needs a detector: add a detector's run, or a --base")
+    labelled = [plans[stage].classes for stage in ANSWERING if stage in plans]
     classes = next(filter(None, [*labelled, base.card.classes if base else ()]), None)
     if "reader" in stages and stages["reader"].classes != classes:
         del stages["reader"]  # it would answer another question
-    if not classes or all(stage.classes != classes for stage in stages.values()):
+    if not classes or all(stage.classes != classes for stage in map(stages.get, ANSWERING) if stage):
         raise UsageError("this detector learnt no expressions, so it needs a reader: add a reader's run, or a --base")
-    detector, reader = stages.get("detector"), stages.get("reader")
-    assert not isinstance(detector, ReaderCard) and not isinstance(reader, DetectorCard)
-    model = Model(
-        Card(name=name, modality=modality, classes=classes, detector=detector, reader=reader), graphs, weights
-    )
+    if (plan := plans.get("verifier")) and isinstance(plan.recipe, VerifierRecipe):
+        stages["detector"] = replace(stages["detector"], native_side=plan.recipe.native_side, size_penalty=0)
+    model = Model(Card(name=name, modality=modality, classes=classes, **stages), graphs, weights)
+    detector, reader = model.card.detector, model.card.reader
 
-    if detector and "detector" in plans:
+    if detector and (finder := plans.get("verifier") or plans.get("detector")):
         # Each data set must reach the precision, or an easy one would hide the false boxes on a hard one.
-        sets = [validation[path].photos for path in plans["detector"].data]
+        sets = [validation[path].photos for path in finder.data]
         with_faces = [photos for photos in sets if any(len(photo.boxes) for photo in photos)] or [
             boxed_by(teacher_for(modality, base), [photo for photos in sets for photo in photos], track)
         ]
@@ -97,7 +115,10 @@ def export(
     if detector:
         everything.photos = find_boxes(everything.photos, model, track, reframe=modality == "lightfield")
     inherited = _inherited(model.card, base, keeps_reader=bool(reader) and "reader" not in plans)
-    model = _with(model, calibration=calibrate(Pipeline(model), everything, inherited, track))
+    if base and set(plans) == {"verifier"}:  # the stages that answer are as they were
+        model = _with(model, calibration=base.card.calibration)
+    else:
+        model = _with(model, calibration=calibrate(Pipeline(model), everything, inherited, track))
     tests = {path: parts["test"] for path, parts in judging.items() if test and len(parts["test"])}
     model, tested = _judged_on(model, tests, track)
     validated = _evaluations(model, validation, "val", track)
@@ -121,7 +142,7 @@ def _by_stage(runs: Sequence[Run]) -> dict[str, tuple[Plan, dict[str, Tensor]]]:
 def _fused(first: Plan, second: Plan) -> Plan:
     one, other = first.recipe, second.recipe
     if not (isinstance(one, FieldRecipe) and isinstance(other, FieldRecipe)):
-        raise UsageError("give at most one run of a detector and one of a reader")
+        raise UsageError("give at most one run for each stage")
     kept = {(each.side, each.margin, each.net.backbone, each.net.width, each.net.level) for each in (one, other)}
     if len(kept) > 1 or one.net.level != "decision" or set(one.net.parts) & set(other.net.parts):
         raise UsageError("to fuse light-field runs, they must have different parts and the same network otherwise")
@@ -143,13 +164,17 @@ def net_of(training: Training, weights: bytes) -> nn.Module:
 def graph_of(training: Training, weights: bytes) -> bytes:
     """Made from the stored, rounded weights, so that a model file exports again to the same answers."""
     net = net_of(training, weights)
-    return detector_graph(net) if isinstance(net, DetectorNet) else reader_graph(net, training.recipe["side"])
+    if isinstance(net, DetectorNet):
+        return detector_graph(net)
+    return (verifier_graph if isinstance(net, VerifierNet) else reader_graph)(net, training.recipe["side"])
 
 
-def stage_card(plan: Plan, trained_on: list[Samples]) -> DetectorCard | ReaderCard:
+def stage_card(plan: Plan, trained_on: list[Samples]) -> StageCard:
     recipe = plan.recipe
     if isinstance(recipe, DetectorRecipe) and recipe.backbone_weights:
         recipe = replace(recipe, backbone_weights=Path(recipe.backbone_weights).name)  # cards travel; paths are private
+    if isinstance(recipe, ReaderRecipe):
+        recipe = replace(recipe, teachers=tuple(Path(name).name for name in recipe.teachers))
     training = Training(
         classes=plan.classes,
         recipe=msgspec.json.decode(msgspec.json.encode(recipe)),
@@ -163,10 +188,14 @@ def stage_card(plan: Plan, trained_on: list[Samples]) -> DetectorCard | ReaderCa
     if isinstance(recipe, FieldRecipe):
         return ReaderCard(training=training, side=recipe.side, margin=recipe.margin, parts=recipe.net.parts)
     if isinstance(recipe, ReaderRecipe | FrameRecipe):
-        margin = recipe.margin if isinstance(recipe, ReaderRecipe) else 1
-        return ReaderCard(training=training, side=recipe.side, margin=margin, filters=recipe.filters or msgspec.UNSET)
-    assert isinstance(recipe, DetectorRecipe)
+        card = ReaderCard(training=training, side=recipe.side, margin=1, filters=recipe.filters or msgspec.UNSET)
+        return (
+            replace(card, margin=recipe.margin, mirror_below=MIRROR_BELOW) if isinstance(recipe, ReaderRecipe) else card
+        )
     landmarks = any(np.isfinite(photo.landmarks).any() for samples in trained_on for photo in samples.photos)
+    if isinstance(recipe, VerifierRecipe):
+        return VerifierCard(training=training, landmarks=landmarks, side=recipe.side, margin=recipe.margin)
+    assert isinstance(recipe, DetectorRecipe)
     if recipe.view == "photos":
         return DetectorCard(training=training, landmarks=landmarks, fixed_side=recipe.side, largest_face=recipe.side)
     largest_face = round(0.85 * LARGEST_FACE_SHARE * recipe.side)

@@ -41,19 +41,15 @@ class _Candidates(nn.Module):
         return cells.boxes[0].T, cells.objectness[0].sigmoid(), cells.landmarks[0].flatten(1).T, cells.classes[0].T
 
 
-class _BothWays(nn.Module):
-    """The reader as it is served: the mean over a crop and its mirror image, which is right more often than either.
-
-    Its features are for `mien adapt`.
-    """
+class _WithFeatures(nn.Module):
+    """The reader as it is served. Its features are for `mien adapt`."""
 
     def __init__(self, net: ReaderNet) -> None:
         super().__init__()
         self.net = net
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        pictures = self.net.picture(crops)
-        features = self.net.features(torch.cat([pictures, pictures.flip(2)])).unflatten(0, (2, -1)).mean(dim=0)
+        features = self.net.features(self.net.picture(crops))
         return self.net.classifier(features), features
 
 
@@ -61,6 +57,11 @@ def detector_graph(net: DetectorNet) -> bytes:
     sizes = {1: 32 * Dim("rows", min=1, max=4096), 2: 32 * Dim("columns", min=1, max=4096)}
     examples = [_noise(1, height, width, 3) for height, width in ((352, 544), (32, 32), (96, 288))]
     return _export(served(net), examples, sizes, ["boxes", "scores", "landmarks", "logits"])
+
+
+def verifier_graph(net: nn.Module, side: int) -> bytes:
+    examples = [_noise(boxes, side, side, 3) for boxes in (3, 1)]
+    return _export(served(net), examples, {0: Dim("boxes")}, ["logits", "boxes", "landmarks"])
 
 
 def reader_graph(net: nn.Module, side: int) -> bytes:
@@ -77,7 +78,7 @@ def reader_graph(net: nn.Module, side: int) -> bytes:
 def served(net: nn.Module) -> nn.Module:
     """What the graph of this network computes."""
     wrapped = (
-        _Candidates(net) if isinstance(net, DetectorNet) else _BothWays(net) if isinstance(net, ReaderNet) else net
+        _Candidates(net) if isinstance(net, DetectorNet) else _WithFeatures(net) if isinstance(net, ReaderNet) else net
     )
     return wrapped.eval()
 

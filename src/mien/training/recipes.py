@@ -19,6 +19,7 @@ from mien.nets.gan import GanShape
 from mien.nets.lightfield import FieldShape
 from mien.nets.reader import ReaderShape
 from mien.nets.thermal import ThermalShape
+from mien.nets.verifier import VerifierShape
 
 Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
@@ -68,6 +69,21 @@ class DetectorRecipe(Schedule, frozen=True, kw_only=True, tag="detector"):
             raise ValueError("a detector's best epoch goes by its loss")
 
 
+class VerifierRecipe(Schedule, frozen=True, kw_only=True, tag="verifier"):
+    """It learns from the false boxes of the --init model's detector."""
+
+    net: VerifierShape = VerifierShape()
+    side: Annotated[int, msgspec.Meta(ge=32, le=1024, multiple_of=32)] = 64
+    margin: Annotated[float, msgspec.Meta(ge=1, le=8)] = 2.2
+    native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = (
+        200  # for the detector, which can then look less closely
+    )
+
+    def __post_init__(self) -> None:
+        if self.best == "accuracy":
+            raise ValueError("a verifier's best epoch goes by its loss")
+
+
 class ReaderRecipe(Schedule, frozen=True, kw_only=True, tag="reader"):
     net: ReaderShape = ReaderShape()
     side: Annotated[int, msgspec.Meta(ge=32)] = 48
@@ -77,6 +93,8 @@ class ReaderRecipe(Schedule, frozen=True, kw_only=True, tag="reader"):
     visible_share: Share = 0.5  # beside thermal data, of the draws: FER+ faces that are made to look thermal
     filters: Filters | None = None
     sure_accuracy: Share = 0.95  # that validation answers must reach above the threshold of doubt
+    mixup: Share = 0  # of the draws, blended with a second face
+    teachers: tuple[str, ...] = ()  # models or runs, which join the labels and label bare boxes; see distillation.py
 
 
 class FusionRecipe(ReaderRecipe, frozen=True, kw_only=True, tag="fusion"):
@@ -85,6 +103,10 @@ class FusionRecipe(ReaderRecipe, frozen=True, kw_only=True, tag="fusion"):
     side: Annotated[int, msgspec.Meta(ge=32, multiple_of=2)] = 48
     frozen: bool = True  # only the attention learns
     pixel_weight: Weight = 4.0  # of the distance between a rendered face's fused views and the face itself
+
+    def __post_init__(self) -> None:
+        if self.teachers or self.mixup:
+            raise ValueError("fusion takes no teachers and no mixup")
 
 
 class FieldRecipe(Schedule, frozen=True, kw_only=True, tag="field"):
@@ -118,7 +140,7 @@ class GanRecipe(Schedule, frozen=True, kw_only=True, tag="gan"):
     fid_samples: Annotated[int, msgspec.Meta(ge=2)] = 2000
 
 
-Recipe = DetectorRecipe | ReaderRecipe | FusionRecipe | FieldRecipe | FrameRecipe | GanRecipe
+Recipe = DetectorRecipe | VerifierRecipe | ReaderRecipe | FusionRecipe | FieldRecipe | FrameRecipe | GanRecipe
 AnyRecipe = TypeVar("AnyRecipe", bound=Schedule)
 
 _PAPER = DetectorRecipe(
@@ -217,7 +239,23 @@ RECIPES: dict[str, Recipe] = {
         rate=4e-3,
         landmark_weight=0,
     ),
+    "verifier": VerifierRecipe(epochs=24, epoch_samples=32768, val_samples=3000, batch=128, rate=1.5e-3),
     "reader": ReaderRecipe(epochs=40, epoch_samples=25600, batch=128, rate=2e-3),
+    "reader-teacher": ReaderRecipe(
+        net=ReaderShape(backbone="vit_small_patch14_dinov2.lvd142m"),
+        epochs=14,
+        epoch_samples=8192,
+        val_samples=800,
+        batch=64,
+        optimiser="adam",
+        rate=1e-4,
+        final_rate=1e-6,
+        warmup_steps=100,
+        precision="bf16-mixed",
+    ),
+    "reader-taught": ReaderRecipe(
+        epochs=56, epoch_samples=25600, batch=128, rate=2e-3, balance=0.33, mixup=0.35, seed=1
+    ),
     "thermal-reader": ReaderRecipe(
         modality="thermal",
         epochs=6,
@@ -273,7 +311,7 @@ RECIPES: dict[str, Recipe] = {
 
 
 def stage_of(recipe: Recipe) -> str:
-    return "detector" if isinstance(recipe, DetectorRecipe) else "gan" if isinstance(recipe, GanRecipe) else "reader"
+    return {DetectorRecipe: "detector", VerifierRecipe: "verifier", GanRecipe: "gan"}.get(type(recipe), "reader")
 
 
 def data_modality(recipe: Recipe) -> Modality:
@@ -296,11 +334,11 @@ def finetune_recipe(card: Card) -> Recipe:
     recipe = replace(base, **asdict(gentle))
     if isinstance(recipe, FusionRecipe):
         recipe = replace(recipe, frozen=False, epochs=4)
-    return replace(recipe, balance=0.5) if isinstance(recipe, ReaderRecipe) else recipe
+    return replace(recipe, balance=0.5, mixup=0, teachers=()) if isinstance(recipe, ReaderRecipe) else recipe
 
 
 def needs_boxes(recipe: Recipe) -> bool:
-    return isinstance(recipe, DetectorRecipe | ReaderRecipe | FieldRecipe)
+    return isinstance(recipe, DetectorRecipe | VerifierRecipe | ReaderRecipe | FieldRecipe)
 
 
 NAMES = (FINETUNE, *RECIPES)

@@ -27,6 +27,20 @@ CACHE_BYTES = 3 * 2**30
 Labels = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
+class Decoded:
+    """Photos by index. All are decoded now, so that a bad one stops the run early; those that fit stay in memory."""
+
+    def __init__(self, photos: Sequence[LabelledPhoto]) -> None:
+        self.photos, self.images, room = photos, dict[int, np.ndarray](), CACHE_BYTES
+        for index, image in enumerate(map_in_order(LabelledPhoto.read, photos, usable_cores())):
+            if image.nbytes <= room:
+                self.images[index] = image
+                room -= image.nbytes
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.images[index] if index in self.images else self.photos[index].read()
+
+
 class Scenes:
     def __init__(self, photos: Sequence[LabelledPhoto], classes: Sequence[str], recipe: DetectorRecipe) -> None:
         self.photos, self.recipe = photos, recipe
@@ -35,13 +49,7 @@ class Scenes:
         weights = np.array([min(len(photo.boxes), 16) ** 0.3 or 6 for photo in photos])
         self.cumulative_shares = weights.cumsum() / weights.sum()
         self.decoys = [(index, box) for index, photo in enumerate(photos) for box in photo.decoys]
-        # All are decoded now, so that a bad one stops the run before it starts. Those that fit stay in memory.
-        self.decoded: dict[int, np.ndarray] = {}
-        room = CACHE_BYTES
-        for index, image in enumerate(map_in_order(LabelledPhoto.read, photos, usable_cores())):
-            if image.nbytes <= room:
-                self.decoded[index] = image
-                room -= image.nbytes
+        self.decoded = Decoded(photos)
 
     def __len__(self) -> int:
         return len(self.photos)
@@ -90,8 +98,7 @@ class Scenes:
         face_sizes: tuple[float, float] | None,
         random: np.random.Generator,
     ) -> tuple[np.ndarray, Labels]:
-        photo = self.photos[index]
-        image = self.decoded[index] if index in self.decoded else photo.read()
+        photo, image = self.photos[index], self.decoded[index]
         extent, tile = np.array(image.shape[1::-1]), np.array([width, height])
         if face_sizes is None:
             scale = (tile / extent).min() * random.uniform(0.7, 1.3)
@@ -100,7 +107,7 @@ class Scenes:
             scale, centre = _aim(targets, extent, tile, face_sizes, random)
         degrees = random.normal(0, 25 if random.random() < 0.25 else 7)
         matrix = view_matrix(centre, scale, degrees, width, height)
-        pixels = _weather(warp(image, matrix, width, height, extend_edges=False), random)
+        pixels = weather(warp(image, matrix, width, height, extend_edges=False), random)
         boxes, classes, landmarks, ignored = self._labels(photo, matrix, width, height)
         if self.recipe.modality == "thermal":
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -111,7 +118,7 @@ class Scenes:
         return pixels, (boxes, classes, landmarks, ignored)
 
     def _labels(self, photo: LabelledPhoto, matrix: np.ndarray, width: int, height: int) -> Labels:
-        boxes, crowds = _move_boxes(photo.boxes, matrix), _move_boxes(photo.crowds, matrix)
+        boxes, crowds = move_boxes(photo.boxes, matrix), move_boxes(photo.crowds, matrix)
         seen = clip(boxes, width, height)
         usable = (areas(seen) > 0.6 * areas(boxes)) & (sizes(seen) >= SMALLEST_FACE)
         ignored = clip(np.concatenate([boxes[~usable], crowds]), width, height)
@@ -145,14 +152,14 @@ def _aim(
     return scale, centre.clip(inset, extent - inset)
 
 
-def _move_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def move_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """A face is an oval, so its turned box is that of the turned ellipse, not of the turned corners."""
     middles = centres(boxes) @ matrix[:, :2].T + matrix[:, 2]
     halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ (matrix[:, :2] ** 2).T)
     return np.hstack([middles - halves, middles + halves])
 
 
-def _weather(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def weather(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     if random.random() < 0.1:
         pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     if random.random() < 0.08:

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mien.datasets.samples import Samples
+from mien.datasets.samples import LabelledPhoto, Samples
 from mien.errors import InputError, ModelError, UsageError
+from mien.imaging.boxes import sizes
 from mien.inference.model import load_model
 from mien.inference.parallel import Progress, untracked
 from mien.nets.dbmda.darknet import Darknet
@@ -18,7 +19,9 @@ from mien.nets.dbmda.net import DetectorNet
 from mien.nets.lightfield import FieldNet
 from mien.nets.reader import ReaderNet
 from mien.nets.thermal import ThermalNet
+from mien.nets.verifier import VerifierNet
 from mien.nets.view_fusion import FusionNet
+from mien.training.candidates import Candidates, verifier_losses
 from mien.training.crops import Crops
 from mien.training.detection_loss import Truth, detection_losses
 from mien.training.frames import Frames
@@ -32,8 +35,9 @@ from mien.training.recipes import (
     GanRecipe,
     ReaderRecipe,
     Recipe,
+    VerifierRecipe,
 )
-from mien.training.scenes import Scenes
+from mien.training.scenes import SMALLEST_FACE, Scenes
 from mien.training.stacks import Stacks
 from mien.training.weights import read_checkpoint, unpack_into
 
@@ -67,11 +71,7 @@ class DetectorTask:
         return net
 
     def pool(self, samples: Samples, room: Path | None = None, track: Progress = untracked) -> Pool:
-        if samples.faces or any(photo.is_crop for photo in samples.photos):
-            raise UsageError("a detector cannot learn from crops of faces; give it whole photos")
-        if not any(len(photo.boxes) for photo in samples.photos):
-            raise InputError("the detector needs faces with boxes, in both the training and the validation data")
-        return Scenes(samples.photos, self.classes, self.recipe)
+        return Scenes(_boxed_photos(samples, "detector"), self.classes, self.recipe)
 
     @staticmethod
     def collate(items: list[tuple[Tensor, Truth]]) -> tuple[Tensor, list[Truth]]:
@@ -86,6 +86,31 @@ class DetectorTask:
                 each.penalty() for each in net.modules() if isinstance(each, GraphChannelAttention)
             )
         return {"loss": parts["box"] + parts["objectness"] + extra, **parts}
+
+
+class VerifierTask:
+    collate = staticmethod(torch.utils.data.default_collate)
+
+    def __init__(self, recipe: VerifierRecipe, classes: Sequence[str]) -> None:
+        self.recipe, self.classes = recipe, classes
+
+    def build(self, *, pretrained: bool) -> VerifierNet:
+        return VerifierNet(self.recipe.net, self.recipe.side, pretrained=pretrained)
+
+    def pool(self, samples: Samples, room: Path | None = None, track: Progress = untracked) -> Pool:
+        return Candidates(_boxed_photos(samples, "verifier"), self.recipe)
+
+    def measure(self, net: nn.Module, batch: Any) -> dict[str, Tensor]:
+        parts = verifier_losses(net(batch.crop), batch)
+        return {"loss": parts["objectness"] + 0.7 * parts["box"] + 0.5 * parts["landmarks"], **parts}
+
+
+def _boxed_photos(samples: Samples, stage: str) -> list[LabelledPhoto]:
+    if samples.faces or any(photo.is_crop for photo in samples.photos):
+        raise UsageError(f"a {stage} cannot learn from crops of faces; give it whole photos")
+    if not any((sizes(photo.boxes) >= SMALLEST_FACE).any() for photo in samples.photos):
+        raise InputError(f"the {stage} needs faces with boxes, in both the training and the validation data")
+    return samples.photos
 
 
 class ReaderTask:
@@ -175,9 +200,15 @@ def noisy_cross_entropy(logits: Tensor, targets: Tensor, noise: Tensor) -> Tenso
     return -(targets * (likelihood + 1e-30).log()).sum(dim=1).mean()
 
 
-Task = DetectorTask | ReaderTask | FusionTask | FieldTask | GanTask
+Task = DetectorTask | VerifierTask | ReaderTask | FusionTask | FieldTask | GanTask
 
 
 def task_of(recipe: Recipe, classes: Sequence[str]) -> Task:
-    tasks: Any = {DetectorRecipe: DetectorTask, FusionRecipe: FusionTask, FieldRecipe: FieldTask, GanRecipe: GanTask}
+    tasks: Any = {
+        DetectorRecipe: DetectorTask,
+        VerifierRecipe: VerifierTask,
+        FusionRecipe: FusionTask,
+        FieldRecipe: FieldTask,
+        GanRecipe: GanTask,
+    }
     return tasks.get(type(recipe), ReaderTask)(recipe, classes)

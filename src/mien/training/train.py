@@ -3,35 +3,35 @@
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from msgspec.structs import replace
 
 from mien.datasets.samples import Samples
 from mien.datasets.sources import fingerprint, read_training_data
-from mien.errors import InputError, ModelError, UsageError
+from mien.errors import InputError, UsageError
 from mien.evaluation.labelling import find_boxes, teacher_for
 from mien.evaluation.unseen import leak_note
-from mien.inference.model import Model, load_model, shipped_names
+from mien.inference.model import Model, shipped_names
 from mien.inference.parallel import Progress, untracked
+from mien.training.crops import Crops
+from mien.training.distillation import teach, teachers_of
 from mien.training.loop import check_hardware, fit
-from mien.training.mining import mine
+from mien.training.mining import mine, mine_decoys
 from mien.training.processes import Hardware
-from mien.training.recipes import DetectorRecipe, Recipe, data_modality, needs_boxes, stage_of
+from mien.training.recipes import (
+    DetectorRecipe,
+    ReaderRecipe,
+    Recipe,
+    VerifierRecipe,
+    data_modality,
+    needs_boxes,
+    stage_of,
+)
 from mien.training.run import Plan, Run
+from mien.training.start import start_from
 from mien.training.tasks import task_of
-from mien.training.weights import pack, trained_weights, unpack_into
-
-
-class Start(NamedTuple):
-    """The weights that a run starts from."""
-
-    name: str
-    weights: bytes
-    classes: tuple[str, ...]
-    terms: str
-    model: Model | None
+from mien.training.weights import unpack_into
 
 
 def train(
@@ -47,25 +47,33 @@ def train(
 ) -> bool:
     """Start the run, or go on from its checkpoint. Returns whether this process leads, and should export."""
     check_hardware(hardware)
-    if start := _start(init, stage_of(recipe)) if init else None:
-        recipe = replace(recipe, terms=f"{recipe.terms} Started from {start.name}: {start.terms}")
+    if start := start_from(init, stage_of(recipe)) if init else None:
+        recipe = replace(recipe, terms=f"{recipe.terms} Started from {start.name}: {start.recipe.terms}")
     run.require_own()
     parts = read_training_data(data, data_modality(recipe), recipe.val_share, crops=crops)
-    finds_only = isinstance(recipe, DetectorRecipe) and not recipe.class_weight
+    verifies = isinstance(recipe, VerifierRecipe)
+    finds_only = verifies or (isinstance(recipe, DetectorRecipe) and not recipe.class_weight)
     classes, data_fingerprint = () if finds_only else parts[0].classes(), fingerprint(parts[0])
     if unseen := [name for name in parts[1].classes() if classes and name not in classes and not parts[1].faces]:
         raise InputError(f"the class {unseen[0]} occurs in the validation data only; is it a misspelling?")
     if leak := leak_note(parts[0].photos, parts[1].photos):
         say(leak)
+    teachers = teachers_of(recipe, classes) if isinstance(recipe, ReaderRecipe) else []
+    for teacher in teachers:
+        if teacher.recipe.terms not in recipe.terms:
+            recipe = replace(recipe, terms=f"{recipe.terms} Taught by {teacher.name}: {teacher.recipe.terms}")
     if needs_boxes(recipe):
         _add_boxes(recipe, parts, start and start.model, track, say)
-    if isinstance(recipe, DetectorRecipe) and recipe.mine:
+    if verifies or (isinstance(recipe, DetectorRecipe) and recipe.mine):
         if not (start and start.model):
             raise UsageError("this recipe learns from a model's mistakes; name that model with --init")
-        parts[0].photos = mine(parts[0].photos, start.model, track)
+        for samples in parts if verifies else parts[:1]:
+            samples.photos = (mine_decoys if verifies else mine)(samples.photos, start.model, track)
     task = task_of(recipe, classes)
     run.folder.mkdir(parents=True, exist_ok=True)
-    train_pool, val_pool = (task.pool(samples, run.folder, track) for samples in parts)
+    train_pool = task.pool(parts[0], run.folder, track)
+    untaught = replace(recipe, teachers=()) if teachers else recipe  # validation goes by the labels alone
+    val_pool = task_of(untaught, classes).pool(parts[1], run.folder, track)
     plan = Plan(
         recipe=recipe,
         classes=classes,
@@ -76,6 +84,8 @@ def train(
         init=init if not init or init in shipped_names() else str(Path(init).absolute()),
         version=version("mien"),
     )
+    if teachers and isinstance(train_pool, Crops):
+        teach(train_pool, teachers, plan, run.folder, hardware.device, track)
     torch.manual_seed(recipe.seed)
     net = task.build(pretrained=recipe.pretrained and not start and not run.checkpoint.exists())
     if start:
@@ -83,22 +93,10 @@ def train(
     return fit(task, net, train_pool, val_pool, run, plan, hardware)
 
 
-def _start(init: str, stage_name: str) -> Start:
-    if init not in shipped_names() and Path(init).is_dir():
-        plan = (earlier := Run(Path(init))).plan()
-        return Start(
-            Path(init).resolve().name, pack(trained_weights(earlier.result)), plan.classes, plan.recipe.terms, None
-        )
-    model = load_model(init)
-    if (stage := model.card.stages.get(stage_name)) is None:
-        raise ModelError(f"the model {model.card.name} has no {stage_name} to start from")
-    return Start(model.card.name, model.weights[stage_name], stage.training.classes, stage.training.terms, model)
-
-
 def _add_boxes(
     recipe: Recipe, parts: Sequence[Samples], start: Model | None, track: Progress, say: Callable[[str], object]
 ) -> None:
-    is_detector = isinstance(recipe, DetectorRecipe)
+    is_detector = isinstance(recipe, DetectorRecipe | VerifierRecipe)
     teacher = teacher_for(recipe.modality, start)
     for samples in parts:
         photos, samples.photos = samples.photos, find_boxes(samples.photos, teacher, track, reframe=not is_detector)

@@ -85,7 +85,7 @@ class Service:
         self.analyzer = Analyzer(
             self._models("auto"), threads=threads, device=device, crops=not self._models("auto").card.detector
         )
-        for graph in self.analyzer.model.start_loading(1, device, crops=self.analyzer.crops):
+        for graph in self.analyzer.model.start_loading(1, device, crops=self.analyzer.crops).values():
             graph.wait()  # so that a bad model or device fails now
         self._cameras, self._turn = dict[str, tuple[Tracker, float]](), threading.Lock()
 

@@ -3,12 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from mien.imaging.resample import PAD_GREY
 from mien.nets.dbmda.darknet import Darknet
 from mien.nets.dbmda.fusion import Fusion, PlainMerge
 from mien.nets.dbmda.head import Cells, LevelHead, cell_grid, decode
 from mien.nets.dbmda.shape import DARKNET, NODES, DetectorShape, Node
-from mien.nets.layers import Conv
+from mien.nets.layers import Conv, centred
 from mien.nets.mobilenet import MobileNet
 
 STRIDES = (8, 16, 32)
@@ -49,9 +48,8 @@ class DetectorNet(nn.Module):
         self.heads = nn.ModuleList(LevelHead(width, classes, shape) for width in (x3, x2, x1))
 
     def forward(self, images: Tensor) -> Cells:
-        colours = images.permute(0, 3, 1, 2).float()
-        # YOLOX's weights expect raw BGR, and timm's about zero mean and unit variance.
-        colours = colours.flip(1) if isinstance(self.backbone, Darknet) else (colours - PAD_GREY) * (1 / 58)
+        is_yolox = isinstance(self.backbone, Darknet)  # whose weights expect raw BGR
+        colours = images.permute(0, 3, 1, 2).float().flip(1) if is_yolox else centred(images)
         fine, middle, coarse = self.backbone(colours)
         z = self.z(middle, coarse)
         x3 = self.x3(fine, z)

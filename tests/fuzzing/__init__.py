@@ -1,0 +1,1 @@
+"""Fuzzing the parsers that mien has of its own."""

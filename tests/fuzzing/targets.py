@@ -1,0 +1,134 @@
+"""For each parser, a sound input and a check. The check may raise a MienError, and nothing else."""
+
+import json
+import struct
+import zipfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from skimage import data
+from support import VOTE_COLUMNS, flir_jpeg, save
+
+from mien import Analyzer
+from mien.datasets.layouts import read_dataset
+from mien.datasets.sources import fingerprint
+from mien.inference.model import load_model
+from mien.media.flir import flir_segments, has_raw_data, read_flir
+from mien.media.frame import Frame
+from mien.media.photo import open_image, opened
+from mien.media.thermal import read_thermal, says_thermal
+from mien.outputs.rows import face_rows
+
+
+class Target(NamedTuple):
+    seed: Callable[[], bytes]
+    check: Callable[[Path, bytes], None]  # given a folder of its own
+
+
+def _flir_seed():
+    return b"".join(flir_segments(open_image(opened(flir_jpeg(np.linspace(20, 36, 24).reshape(4, 6))))))
+
+
+def _flir(folder, content):
+    has_raw_data([content])
+    celsius = read_flir([content]).astype(np.float32)
+    assert celsius.ndim == 2 and np.isfinite(celsius).all()
+
+
+def _uni_t_seed():
+    return struct.pack("<2sI4x2I2i2H24x", b"BM", 153_654, 54, 40, 240, 320, 1, 16) + b"\0\0"
+
+
+def _uni_t(folder, content):
+    """The last two bytes say how much of the file is cut off; the rest is its header."""
+    file = content[:-2].ljust(230_978, b"\x55")[: 230_978 - int.from_bytes(content[-2:])]
+    is_cameras = says_thermal(file)
+    picture, _ = read_thermal(file)
+    assert picture.dtype == np.uint8 and picture.shape[2] == 3 and (not is_cameras or picture.shape[0] == 320)
+
+
+def _labels(name, seed, beside=None, opens=""):
+    def check(folder, content):
+        if not (folder / name).exists():
+            for picture in ("a.jpg", "b.jpg", "WIDER_train/c.jpg")[: 3 if "wider" in name else 2]:
+                save(folder / picture, np.zeros((8, 8), np.uint8))
+            for other, text in (beside or {}).items():
+                (folder / other).write_text(text)
+        (folder / name).write_bytes(content)
+        for samples in read_dataset(folder / opens).parts().values():
+            fingerprint(samples)
+            assert all(samples.classes())
+            for photo in samples.photos:
+                assert np.isfinite(photo.boxes).all() and np.isfinite(photo.crowds).all()
+                assert (photo.boxes[:, 2:] > photo.boxes[:, :2]).all() and not np.isinf(photo.landmarks).any()
+                assert len(photo.boxes) == len(photo.labels) == len(photo.landmarks)
+            assert all(np.isfinite(face.votes).all() for face in samples.faces)
+
+    return Target(seed.encode, check)
+
+
+@cache
+def _default():
+    return load_model("default", trainable=False), data.astronaut()[:256:2, 96:352:2]
+
+
+def _card_seed():
+    card = msgspec.to_builtins(msgspec.structs.replace(_default()[0].card, scores=()))
+    for stage in _default()[0].card.stages:
+        card[stage]["training"] |= {"recipe": {}, "data": [], "terms": ""}
+    return json.dumps(card).encode()
+
+
+def _card(folder, content):
+    shipped, portrait = _default()
+    with zipfile.ZipFile(folder / "model.mien", "w") as archive:
+        archive.writestr("card.json", content)
+        for stage in shipped.graphs:
+            archive.writestr(f"{stage}.onnx", b"")
+    model = load_model(folder / "model.mien", trainable=False)
+    object.__setattr__(model, "graph", shipped.graph)  # loading graphs anew would take nearly all of the time
+    faces = Analyzer(model, threads=1, crops=not model.card.detector)(portrait)
+    assert np.allclose(faces.probabilities.sum(axis=1), 1) and np.isfinite(faces.boxes).all()
+    for row in face_rows(Frame("", portrait), faces, model.label)[: len(faces)]:
+        assert len([name for name in row if name.startswith("p_")]) == len(faces.classes)
+
+
+_COCO = {
+    "images": [{"id": 1, "file_name": "a.jpg", "width": 8, "height": 8}, {"id": 2, "file_name": "b.jpg"}],
+    "annotations": [
+        {"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "iscrowd": 0, "keypoints": [2, 3, 1] * 5},
+        {"image_id": 2, "category_id": 1, "bbox": [1, 2, 3, 4], "iscrowd": 1},
+    ],
+    "categories": [{"id": 1, "name": "happy"}],
+}
+_VOC = (
+    "<annotation><filename>a.jpg</filename><size><width>8</width><height>8</height></size><object><name>sad</name>"
+    "<difficult>0</difficult><bndbox><xmin>1</xmin><ymin>2</ymin><xmax>5</xmax><ymax>6</ymax></bndbox></object>"
+    "</annotation>"
+)
+_FER = f"emotion,pixels,Usage\n3,{' '.join(['7'] * 2304)},Training\n"
+_YOLO_BOX, _YOLO_NAMES = "0 0.5 0.5 0.25 0.25\n", "path: .\ntrain: .\nval: [.]\nnames:\n  0: happy\n  1: sad\n"
+_MANIFEST = "path,expression,subject,split,x1,y1,x2,y2,depth\na.jpg,happy,7,train,1,2,5,6,\nb.jpg,sad,8,val,,,,,a.jpg\n"
+_AFFECTNET = "subDirectory_filePath,face_x,face_y,face_width,face_height,expression\na.jpg,1,2,3,4,1\n"
+
+TARGETS = {
+    "flir": Target(_flir_seed, _flir),
+    "uni-t": Target(_uni_t_seed, _uni_t),
+    "card": Target(_card_seed, _card),
+    "manifest": _labels("labels.csv", _MANIFEST),
+    "coco": _labels("faces.json", json.dumps(_COCO), opens="faces.json"),
+    "voc": _labels("a.xml", _VOC),
+    "yolo": _labels("a.txt", _YOLO_BOX, {"data.yaml": _YOLO_NAMES}),
+    "yolo-yaml": _labels("data.yaml", _YOLO_NAMES, {"a.txt": _YOLO_BOX}),
+    "ferplus": _labels(
+        "fer2013new.csv", f"Usage,{VOTE_COLUMNS}\nTraining,4,6,0,0,0,0,0,0,0,0\n", {"fer2013.csv": _FER}
+    ),
+    "raf-db": _labels("list_patition_label.txt", "a.jpg 4\nb.jpg 1\n"),
+    "expw": _labels("label.lst", "a.jpg 0 1 2 5 6 22.5 3\n"),
+    "wider": _labels("wider_face_train_bbx_gt.txt", "c.jpg\n1\n1 2 3 4 0 0 0 0 0 0\n"),
+    "affectnet": _labels("training.csv", _AFFECTNET),
+}
