@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import UNSET
@@ -76,7 +76,9 @@ def without_reader(model: str, out: Path) -> Mien:
     """DB-MDA alone: the same detector, answering from its own class head."""
     whole = load_model(model)
     calibration = replace_field(whole.card.calibration, photos=Blend(detector=1))
-    replace(whole, card=replace_field(whole.card, verifier=UNSET, reader=None, calibration=calibration)).save(out)
+    as_trained = {key: whole.card.detector.training.recipe[key] for key in ("native_side", "size_penalty")}
+    detector = replace_field(whole.card.detector, **as_trained)
+    whole.with_card(detector=detector, verifier=UNSET, reader=None, calibration=calibration).save(out)
     return Mien("DB-MDA alone", str(out), reads_crops=False)
 
 

@@ -1,5 +1,6 @@
 """Rendered light fields with known depth, for tests and benchmarks."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import cv2
@@ -8,7 +9,7 @@ from skimage import data
 
 from mien.imaging import degrade
 from mien.imaging.lightfield.field import LightField
-from mien.imaging.lightfield.render import Surface, render_field, true_disparity
+from mien.imaging.lightfield.render import Surface, render_field
 
 BORDER = 15
 
@@ -57,3 +58,10 @@ def _noisy(views: np.ndarray, sigma: float, random: np.random.Generator) -> np.n
 def depth_errors(disparity: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     errors = (disparity - truth)[BORDER:-BORDER, BORDER:-BORDER]
     return {"BadPix(0.07)": 100 * float(np.mean(np.abs(errors) > 0.07)), "MSE x100": 100 * float(np.mean(errors**2))}
+
+
+def true_disparity(surfaces: Sequence[Surface]) -> np.ndarray:
+    result = surfaces[0].disparity
+    for surface in surfaces[1:]:
+        result = np.where(surface.cover > 0.5, surface.disparity, result)
+    return result

@@ -14,8 +14,8 @@ from benchmarks.contenders import PROGRAM, run
 from mien.datasets.manifest import read_manifest, rows_of, write_manifest
 from mien.datasets.samples import LabelledPhoto
 from mien.datasets.sources import read_training_data
+from mien.training.catalogue import RECIPES
 from mien.training.optimiser import build_optimiser
-from mien.training.recipes import RECIPES
 from mien.training.tasks import task_of
 
 TEST_PEOPLE = 51  # the last by number; settings were chosen without them

@@ -1,11 +1,19 @@
 """Writing a file so that a crash never leaves half of it."""
 
+import errno
 import os
 import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def require_writable(path: Path) -> None:
+    """Of a file or folder that is to be made, so that a run fails before its work and not after."""
+    folder = next(each for each in (path, *path.absolute().parents) if each.is_dir())
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, "this folder cannot be written to", str(folder))
 
 
 @contextmanager
@@ -26,5 +34,9 @@ def replacing(path: Path, *, durable: bool = True, sole_writer: bool = False) ->
         if path.exists():
             shutil.copymode(path, draft)  # what was private stays private
         draft.replace(path)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)

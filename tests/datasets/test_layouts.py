@@ -170,3 +170,10 @@ def test_a_folder_of_coco_files_gives_their_splits_and_an_unknown_one_is_refused
     assert [photo.tags["split"] for photo in read_dataset(tmp_path).photos] == ["test"] * 2 + ["train"] * 2
     with pytest.raises(InputError, match="not laid out as class folders"):
         read_dataset(tmp_path / "images")
+
+
+def test_class_folders_beside_a_test_folder_are_not_dropped(tmp_path):
+    for name in ("happy", "sad", "test/happy", "test/sad"):
+        save(tmp_path / name / "a.png", np.zeros((4, 4), np.uint8))
+    with pytest.raises(InputError, match="happy lies beside test/"):
+        read_dataset(tmp_path)

@@ -1,6 +1,7 @@
 """For each parser, a sound input and a check. The check may raise a MienError, and nothing else."""
 
 import json
+import re
 import struct
 import zipfile
 from collections.abc import Callable
@@ -53,6 +54,8 @@ def _uni_t(folder, content):
 
 def _labels(name, seed, beside=None, opens=""):
     def check(folder, content):
+        if name.endswith(".yaml") and re.search(rb"[/\\]|\.\.", content):
+            return  # it may name any folder of the machine, which would then be searched
         if not (folder / name).exists():
             for picture in ("a.jpg", "b.jpg", "WIDER_train/c.jpg")[: 3 if "wider" in name else 2]:
                 save(folder / picture, np.zeros((8, 8), np.uint8))

@@ -11,10 +11,11 @@ from mien.datasets.layouts import read_dataset
 from mien.imaging.lightfield.render import portrait_field
 from mien.inference.pipeline import Pipeline
 from mien.nets.lightfield import FieldNet, FieldShape, fuse_decisions
+from mien.training.catalogue import RECIPES
 from mien.training.explain import explain
 from mien.training.optimiser import learning_rate
-from mien.training.recipes import RECIPES, load_recipe
 from mien.training.run import Run
+from mien.training.settings import load_recipe
 from mien.training.studies import lightfield as study
 from mien.training.tasks import task_of
 from mien.training.train import train

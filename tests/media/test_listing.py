@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import encoded, made_up_faces
+from support import encoded, made_up_faces, save
 
 from mien.media.listing import list_sources
 from mien.outputs.annotation import save_annotated
@@ -49,3 +49,9 @@ def test_named_files_stay_as_given_and_are_listed_once(tmp_path, monkeypatch):
     Path(".hidden.jpg").touch()
     listing = list_sources(["./.hidden.jpg", "missing.txt", "missing.txt"])
     assert [source.path for source in listing.sources] == ["./.hidden.jpg", "missing.txt"]
+
+
+def test_several_folders_keep_their_names(tmp_path):
+    folders = [str(save(tmp_path / name / "a.png", np.zeros((4, 4), np.uint8)).parent) for name in ("P1", "P2")]
+    assert [each.name.as_posix() for each in list_sources(folders).sources] == ["P1/a.png", "P2/a.png"]
+    assert [each.name.as_posix() for each in list_sources(folders[:1]).sources] == ["a.png"]

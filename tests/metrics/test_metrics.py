@@ -58,3 +58,8 @@ def test_average_precision_equals_cocos():
     theirs.accumulate()
     ours = average_precision(np.hstack(outcomes), np.hstack(scores), np.arange(40).repeat(9), np.arange(40).repeat(5))
     assert ours.measure(np.ones(40)) == pytest.approx(theirs.eval["precision"][0, :, 0, 0, -1].mean())
+
+
+def test_a_few_units_that_agree_by_chance_give_no_less_than_the_binomial_interval():
+    hits, units = np.r_[np.arange(50) < 33, np.arange(50) < 34], np.arange(100) // 50
+    assert with_interval(share(hits, units), 2) == pytest.approx((67, 57.3, 75.4), abs=0.1)  # SciPy's Wilson

@@ -6,8 +6,8 @@ from support import read_rows, succeed, write_coco
 
 from mien.nets.dbmda.gates import GraphChannelAttention
 from mien.training.detection_loss import Truth
-from mien.training.recipes import load_recipe
 from mien.training.run import Run
+from mien.training.settings import load_recipe
 from mien.training.studies import dbmda
 from mien.training.studies.study import Cost, Study
 from mien.training.tasks import task_of

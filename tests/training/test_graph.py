@@ -5,9 +5,9 @@ import torch
 from mien.inference.model import load_model, shipped_names
 from mien.inference.runtime import Graph
 from mien.nets.dbmda.net import DetectorNet
+from mien.training.catalogue import RECIPES
 from mien.training.export import graph_of
 from mien.training.graph import detector_graph
-from mien.training.recipes import RECIPES
 
 
 @torch.no_grad()

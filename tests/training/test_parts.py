@@ -10,9 +10,10 @@ from mien.errors import UsageError
 from mien.inference.pipeline import Evidence
 from mien.metrics.classification import confidence_threshold
 from mien.training.calibration import Trial, fit_blend, last_reliable
+from mien.training.catalogue import RECIPES
 from mien.training.optimiser import build_optimiser, learning_rate, orthogonalise
-from mien.training.recipes import RECIPES, load_recipe
 from mien.training.scenes import Scenes
+from mien.training.settings import load_recipe
 from mien.training.tasks import noisy_cross_entropy, task_of
 
 

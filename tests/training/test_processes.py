@@ -11,8 +11,8 @@ import pytest
 import torch
 from support import write_coco
 
-from mien.training.recipes import load_recipe
 from mien.training.run import Run
+from mien.training.settings import load_recipe
 from mien.training.train import train
 from mien.training.weights import read_checkpoint, trained_weights
 
@@ -25,7 +25,7 @@ import os, sys, time
 from pathlib import Path
 from mien.training import loop
 from mien.training.processes import Hardware
-from mien.training.recipes import load_recipe
+from mien.training.settings import load_recipe
 from mien.training.run import Run
 from mien.training.train import train
 

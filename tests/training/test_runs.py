@@ -14,8 +14,8 @@ import mien
 from mien.errors import MienError, ModelError, UsageError
 from mien.training import loop
 from mien.training.processes import Hardware
-from mien.training.recipes import load_recipe
 from mien.training.run import Run
+from mien.training.settings import load_recipe
 from mien.training.shelf import shelve
 from mien.training.tasks import ReaderTask
 from mien.training.train import train
@@ -56,7 +56,7 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(name, coco, tmp_
 def test_a_run_can_grow_longer_but_not_change(coco, tmp_path, monkeypatch):
     run = Run(tmp_path)
     train(READER, [coco], run)
-    with pytest.raises(UsageError, match="differs in recipe"):
+    with pytest.raises(UsageError, match="differs in rate"):
         train(load_recipe("reader", [*RECIPES["reader"], "rate=0.1"]), [coco], run)
     longer = load_recipe("reader", [*RECIPES["reader"], "epochs=4"])
     train(longer, [coco], run)

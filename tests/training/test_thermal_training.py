@@ -20,8 +20,8 @@ from mien.nets.thermal import Cbam
 from mien.training.export import export
 from mien.training.gan import generate
 from mien.training.optimiser import build_optimiser
-from mien.training.recipes import load_recipe
 from mien.training.run import Run
+from mien.training.settings import load_recipe
 from mien.training.studies import thermal as thermal_study
 from mien.training.studies.thermal_report import write_report
 from mien.training.tasks import ReaderTask, task_of

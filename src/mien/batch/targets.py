@@ -8,6 +8,7 @@ from pathlib import Path
 from mien.batch.journal import Journal
 from mien.batch.naming import annotated_name, plan_names
 from mien.errors import UsageError
+from mien.files import require_writable
 from mien.media.kinds import is_own_output
 from mien.media.listing import Source
 from mien.outputs.tables import writer_for
@@ -25,6 +26,8 @@ class Outputs:
     overwrite: bool = False
 
     def __post_init__(self) -> None:
+        if self.table and not (self.table.suffix or self.each_suffix):
+            raise UsageError(f"--out takes a table, as {self.table}.csv, or a folder for many, as {self.table}/")
         if self.table:
             writer_for(self.table / f"any{self.each_suffix}" if self.each_suffix else self.table)
 
@@ -37,6 +40,8 @@ class Targets:
 
 def plan_targets(outputs: Outputs, sources: Sequence[Source], resumed: Journal | None) -> Targets:
     """Raises unless each file is new, was written by the run that is resumed, or may be overwritten."""
+    for output in filter(None, (outputs.table, outputs.annotate, outputs.report)):
+        require_writable(output)
     earlier = resumed.outputs() if resumed else {}
     tables = {outputs.table: [source.path for source in sources]} if outputs.table else {}
     if outputs.table and (suffix := outputs.each_suffix):

@@ -7,7 +7,7 @@ import os
 
 import click
 
-from mien.cli import evaluate, explain, lightfield, models, predict, serve, studies, summarize, thermal, train
+from mien.cli import data, evaluate, explain, lightfield, models, predict, serve, studies, summarize, thermal, train
 from mien.cli.messages import say
 from mien.errors import MienError, ModelError, UsageError
 
@@ -19,7 +19,7 @@ from mien.errors import MienError, ModelError, UsageError
         models.models,
         evaluate.evaluate,
         evaluate.adapt,
-        evaluate.data,
+        data.data,
         explain.explain,
         serve.serve,
         studies.study,
@@ -31,11 +31,22 @@ from mien.errors import MienError, ModelError, UsageError
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="mien", message="mien %(version)s")
-def app() -> None:
+@click.pass_context
+def app(context: click.Context) -> None:
     """Find faces and read their expressions, offline.
 
     Example: mien predict some/folder --out faces.csv --annotate out/
     """
+    if context.invoked_subcommand != "predict":  # which first starts to load its graphs
+        from mien.media.photo import lift_pillows_limit
+
+        lift_pillows_limit()
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or "out of memory"
 
 
 def run() -> int:
@@ -45,7 +56,7 @@ def run() -> int:
     except SystemExit as ending:
         return int(ending.code or 0)
     except (MienError, OSError, MemoryError) as error:
-        say(f"mien: {str(error) or 'out of memory'}")
+        say(f"mien: {_reason(error)}")
         return 2 if isinstance(error, UsageError | ModelError) else 1
     except Exception as error:
         if os.environ.get("MIEN_DEBUG"):

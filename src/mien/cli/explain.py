@@ -52,9 +52,7 @@ def explain(
     from mien.datasets.samples import class_name
     from mien.inference.analyzer import Analyzer
     from mien.media.listing import modality_of
-    from mien.media.photo import lift_pillows_limit
 
-    lift_pillows_limit()
     modality = modality_of(source) if (model, modality) == ("default", "auto") else modality
     pipeline, scene = Analyzer(model, modality=modality, grid=grid, crops=crops).prepare(source)
     plots.explanation(out, found := explaining.explain(pipeline, scene, face, name and class_name(name)))

@@ -102,9 +102,7 @@ def all_in_focus(source: Path, out: Path, grid: str | None, overwrite: bool, dep
 
 def _read(source: Path, grid: str | None, depth: Path | None = None) -> "LightField":
     from mien.media.lightfield.read import read_light_field
-    from mien.media.photo import lift_pillows_limit
 
-    lift_pillows_limit()
     field = read_light_field(source, grid, depth=depth)
     (rows, columns, height, width), dark = field.views.shape[:4], (~field.usable).sum()
     say(f"Read {rows}x{columns} views of {width}x{height} pixels{f'; {dark} are dark, and left out' if dark else ''}.")

@@ -60,13 +60,13 @@ def _print_card(model: "Model") -> None:
         rows.append(("", f"terms: {stage.training.terms}"))
     if head := card.reader and card.reader.head:
         rows.append(("adapted", f"on {head.samples:,} faces of {', '.join(head.data)}"))
-    rows.append(
-        (
-            "uncertain",
-            f"confidence up to {blend.min_confidence:.2f}, size under {limits.min_size:.0f} px, "
-            f"sharpness under {limits.min_sharpness:.2f}, or yaw over {limits.max_yaw:.0f} degrees",
-        )
-    )
+    doubts = {
+        f"confidence up to {blend.min_confidence:.2f}": True,
+        f"size under {limits.min_size:.0f} px": limits.min_size > 0,
+        f"sharpness under {limits.min_sharpness:.2f}": limits.min_sharpness > 0,
+        f"yaw over {limits.max_yaw:.0f} degrees": limits.max_yaw < 90,
+    }
+    rows.append(("uncertain", ", ".join(text for text, is_set in doubts.items() if is_set)))
     if card.note:
         print(printable(card.note), end="\n\n")
     print_table(rows)

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from mien.errors import UsageError
+from mien.files import require_writable
 
 
 class _Time(click.ParamType):
@@ -58,6 +59,7 @@ def refuse_to_replace(path: Path, overwrite: bool, *inputs: Path | None) -> None
         raise UsageError(f"{path} is a folder or an input; choose another name")
     if path.exists() and not overwrite:
         raise UsageError(f"{path} exists; pass --overwrite to replace it, or choose another name")
+    require_writable(path)
 
 
 def check_model_name(path: Path, overwrite: bool) -> None:

@@ -55,10 +55,7 @@ def serve(
 
     import cv2
 
-    from mien.media.photo import lift_pillows_limit
-
     access = Access(host, token or None, allow_host, round(max_upload * 10**6), max_queue)
-    lift_pillows_limit()
     cv2.setNumThreads(1)  # each photo has one core
     service = Service(model, device, jobs)
     room = click.get_current_context().with_resource(

@@ -115,7 +115,8 @@ def thermal(
 
 
 def _recipe(name: str, settings: Sequence[str], kind: type[Kind]) -> Kind:
-    from mien.training.recipes import RECIPES, load_recipe
+    from mien.training.catalogue import RECIPES
+    from mien.training.settings import load_recipe
 
     if not isinstance(recipe := load_recipe(name, settings), kind):
         fitting = [each for each in RECIPES if isinstance(RECIPES[each], kind)]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mien.cli.messages import counted, csv_stdout, progress, say
-from mien.cli.options import PATH, means_folder, overwrite_option, report_option
+from mien.cli.options import PATH, means_folder, overwrite_option, refuse_to_replace, report_option
 from mien.errors import UsageError
 from mien.outputs.terminal import print_table
 from mien.summary import SMOOTH_S
@@ -104,10 +104,9 @@ def _elan_files(episodes: str, sources: list[str]) -> dict[str, Path]:
 def _check_targets(targets: list[Path], tables: list[Path], *, overwrite: bool) -> None:
     taken = {table.resolve() for table in tables}
     for target in targets:
-        if target.is_dir() or target.resolve() in taken:
-            raise UsageError(f"{target} is a folder, an input or another output; choose another name")
-        if target.exists() and not overwrite:
-            raise UsageError(f"{target} exists; pass --overwrite to replace it, or choose another name")
+        if target.resolve() in taken:
+            raise UsageError(f"{target} is an input or another output; choose another name")
+        refuse_to_replace(target, overwrite)
         taken.add(target.resolve())
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from mien.cli.evaluate import read_data
+from mien.cli.data import read_data
 from mien.cli.messages import say, track
 from mien.cli.models import print_scores
 from mien.cli.options import (
@@ -58,20 +58,19 @@ def train(
     Example: mien train finetune --data my-faces/ --out runs/mine
     """
     with needs_extra("train"):
+        from mien.training import catalogue, processes, recipes, run
         from mien.training import export as exporting
-        from mien.training import processes, recipes, run
         from mien.training import train as training
+        from mien.training.settings import base_of, load_recipe
     from mien.inference.model import load_model, model_name
-    from mien.media.photo import lift_pillows_limit
 
-    lift_pillows_limit()
     say("Reading the data.")
-    if tunes := recipes.base_of(recipe) == recipes.FINETUNE:
+    if tunes := base_of(recipe) == catalogue.FINETUNE:
         is_known = modality != "auto" or init not in (None, "default")
         init = str(
             model_name(init or "default", modality if is_known else read_data(data[0], "auto", crops=crops).modality)
         )
-    chosen = recipes.load_recipe(recipe, settings, load_model(str(init)).card if tunes else None)
+    chosen = load_recipe(recipe, settings, load_model(str(init)).card if tunes else None)
     if modality not in ("auto", chosen.modality):
         raise UsageError(f"this recipe trains a model for {chosen.modality} input, not {modality}")
     hardware = processes.Hardware(device, workers, devices, machines)
@@ -81,6 +80,8 @@ def train(
         _export([out], test=tunes, overwrite=True)
     elif isinstance(chosen, recipes.GanRecipe):
         say(f"See {out / 'curves.png'} and {out / 'samples'}; draw from it with mien thermal generate.")
+    elif isinstance(chosen, recipes.ReaderRecipe):
+        say(f"See {out / 'metrics.csv'}; name it among the teachers of another reader's recipe.")
     else:
         say(f"See {out / 'metrics.csv'}; start a light-field model from it with --init {out}.")
 
@@ -105,11 +106,9 @@ def _export(
     with needs_extra("train"):
         from mien.training import export as exporting
         from mien.training import recipes, run
-    from mien.datasets.samples import LabelledPhoto, Samples
     from mien.evaluation.findings import findings
     from mien.evaluation.report import write_report
-    from mien.evaluation.unseen import validation_note
-    from mien.inference.model import load_model, model_name
+    from mien.inference.model import finder_name, load_model
 
     folders = [run.Run(path) for path in runs]
     check_model_name(target := out or folders[0].model_file, overwrite)
@@ -117,9 +116,7 @@ def _export(
     if {recipes.stage_of(folder.plan().recipe) for folder in folders} >= {"detector", "reader"}:
         base = base or "none"
     elif not base:
-        # A light field's faces are found by the default detector.
-        usual = model_name("default", "thermal" if plan.recipe.modality == "thermal" else "visible")
-        base = plan.init if plan.init and not Path(plan.init).is_dir() else str(usual)
+        base = plan.init if plan.init and not Path(plan.init).is_dir() else finder_name(plan.recipe.modality)
     name = out.stem if out else runs[0].resolve().name
     say("Exporting, calibrating and scoring.")
     model, evaluations = exporting.export(folders, name, None if base == "none" else load_model(base), track, test=test)
@@ -130,7 +127,5 @@ def _export(
     say(f"Wrote {target}: {' + '.join(model.card.stages)}, {model.label}.")
     if not out and evaluations:
         first = dataclasses.replace(evaluations[0], model=model)
-        val = Samples([each.sample for each in first.answers if isinstance(each.sample, LabelledPhoto)])
-        note = validation_note(Samples(), val) if first.split == "val" else ""
-        write_report(folders[0].report_file, first, findings(first), note)
+        write_report(folders[0].report_file, first, findings(first), first.note)
         say(f"Wrote {folders[0].report_file}.")

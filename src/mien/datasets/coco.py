@@ -1,5 +1,6 @@
 """COCO detection files."""
 
+import os
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
@@ -7,9 +8,12 @@ import msgspec
 import numpy as np
 
 from mien.datasets.samples import LabelledPhoto, class_name
+from mien.datasets.sheet import LARGEST_NUMBER
 from mien.errors import InputError
+from mien.imaging.boxes import areas
 
 Id = int | str
+_is_file = os.path.isfile  # unlike Path's, it never raises
 
 
 class _Image(msgspec.Struct):
@@ -61,7 +65,7 @@ def read_coco(path: Path) -> list[LabelledPhoto]:
         path.parent / "images",
         *(path.parent.parent / name for name in (part, "images")),
     )
-    folder = next((place for place in places if (place / first).is_file()), places[0 if places[0].is_dir() else 1])
+    folder = next((place for place in places if _is_file(place / first)), places[0 if places[0].is_dir() else 1])
     return [_photo(folder, image, annotations_of[str(image.id)], names) for image in coco.images]
 
 
@@ -70,16 +74,21 @@ def _fault(annotation: _Annotation, image_ids: set[str], names: dict[str, str]) 
         return f"has the image_id {annotation.image_id!r}, which no image has"
     if not names.get(str(annotation.category_id)):
         return f"has the category_id {annotation.category_id!r}, which no named category has"
-    if not np.isfinite(annotation.bbox).all() or (min(annotation.bbox[2:]) < 0 and not annotation.iscrowd):
+    if not all(abs(value) < LARGEST_NUMBER for value in annotation.keypoints or ()):
+        return "has keypoints that are not plain numbers"
+    if not all(abs(value) < LARGEST_NUMBER for value in annotation.bbox) or (
+        min(annotation.bbox[2:]) < 0 and not annotation.iscrowd
+    ):
         return f"has the bbox {list(annotation.bbox)}; expected x, y, width, height"
     return None
 
 
 def _photo(folder: Path, image: _Image, annotations: list[_Annotation], names: dict[str, str]) -> LabelledPhoto:
     path = folder / PureWindowsPath(image.file_name).as_posix()
-    if not path.is_file():
+    if not _is_file(path):
         raise InputError(f"{path}: the COCO file names this photo, but it is not there")
-    faces = [face for face in annotations if not face.iscrowd and min(face.bbox[2:]) > 0]
+    sized = areas(_corners(annotations)) > 0
+    faces = [face for face, has_area in zip(annotations, sized, strict=True) if has_area and not face.iscrowd]
     return LabelledPhoto(
         path=path,
         size=(image.width, image.height) if image.width and image.height else None,

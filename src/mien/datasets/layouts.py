@@ -8,6 +8,7 @@ from mien.datasets.coco import read_coco
 from mien.datasets.ferplus import PIXELS_FILE, PIXELS_FILES, VOTES_FILE, read_ferplus
 from mien.datasets.folders import read_class_folders
 from mien.datasets.manifest import MANIFEST_FILE, read_manifest, split_named
+from mien.datasets.pictures import files_under, is_visible
 from mien.datasets.samples import LabelledPhoto, Samples, Split, VotedFace
 from mien.datasets.splits import VAL_SHARE, split_by_groups
 from mien.datasets.voc import read_voc
@@ -97,6 +98,10 @@ def _read_folder(root: Path, modality: Modality) -> Dataset | None:
     files = [each for each in entries if each.suffix in (".json", ".csv") and split_named(each.stem)]
     if parts := files or [each for each in entries if each.is_dir() and split_named(each.name)]:
         read_part = _read_file if files else _read_folder
+        if not files and not any(split_named(each.name) == "train" for each in parts):
+            others = (each for each in entries if each.is_dir() and each not in parts and is_visible(each.name))
+            if other := next((each for each in others if any(files_under(each))), None):
+                raise InputError(f"{other} lies beside {parts[0].name}/ and is in no split; move it into train/")
         found = [(data, str(split_named(each.stem))) for each in parts if (data := read_part(each, modality))]
         photos = [photo for data, split in found for photo in _as_split(data.photos, split)]
         return Dataset(found[0][0].layout, photos) if photos else None

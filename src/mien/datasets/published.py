@@ -94,7 +94,8 @@ def _wider_part(file: Path, pictures: Pictures, split: str) -> list[LabelledPhot
     invalid = 7 if any((rows[:, 8] > 1).any() for _, rows in found) else 9
     photos = []
     for picture, rows in found:
-        boxes, sized = np.hstack([rows[:, :2], rows[:, :2] + rows[:, 2:4]]), rows[:, 2:4].min(axis=1) > 0
+        boxes = np.hstack([rows[:, :2], rows[:, :2] + rows[:, 2:4]])
+        sized = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
         faces = [(box, UNLABELLED) for box in boxes[sized & (rows[:, invalid] == 0)]]
         crowds = boxes[sized & (rows[:, invalid] != 0)]
         photos.append(LabelledPhoto.boxed(picture, faces, crowds=crowds, tags={"split": split}))

@@ -42,6 +42,11 @@ def class_name(label: str) -> str:
     return _SPELLINGS.get(name, name)
 
 
+def check_classes(classes: Sequence[str]) -> None:
+    if "uncertain" in classes:
+        raise InputError("tables use the word uncertain for answers in doubt; give that class another name")
+
+
 def _no_boxes() -> np.ndarray:
     return _NO_BOXES
 

@@ -3,12 +3,14 @@
 import csv
 import itertools
 import re
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mien.datasets.samples import class_name
 from mien.errors import InputError
 
+LARGEST_NUMBER = 1e9
 _MOST_LINES_ABOVE = 100  # the header
 
 
@@ -56,13 +58,14 @@ def numbers(cells: Sequence[str], count: int, where: str) -> list[float]:
     except ValueError:
         values = []
     ambiguous = any("," in cell and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in cells)
-    if len(values) != count or ambiguous or not all(abs(value) < 1e9 for value in values):
+    if len(values) != count or ambiguous or not all(abs(value) < LARGEST_NUMBER for value in values):
         raise InputError(f"{where}: expected {count} plain numbers, not {' '.join(cells)[:60]!r}")
     return values
 
 
 def corners(box: Sequence[float], where: str) -> list[float]:
-    if not (box[0] < box[2] and box[1] < box[3]):
+    left, top, right, bottom = array("f", box)  # as they will be stored
+    if not (left < right and top < bottom):
         raise InputError(f"{where}: the box {' '.join(f'{at:g}' for at in box)} has no area; it runs x1, y1, x2, y2")
     return list(box)
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from mien.datasets.samples import LabelledPhoto, Samples
+from mien.datasets.samples import LabelledPhoto, Samples, check_classes
 from mien.datasets.sources import fingerprint
 from mien.datasets.splits import folds
 from mien.errors import InputError, ModelError
@@ -39,6 +39,7 @@ def adapt(model: Model, samples: Samples, data: str, name: str, track: Progress)
         raise ModelError(f"the model {model.card.name} has no reader to adapt")
     if len(samples) > MOST_FACES:
         raise InputError(f"{data} has {len(samples):,} pictures; past {MOST_FACES:,}, use mien train finetune")
+    check_classes(samples.classes())
     shots = _shots(model, samples, track)
     classes = tuple(each for each in samples.classes() if each in shots.labels)
     if missing := [each for each in samples.classes() if each not in classes and not samples.faces]:
@@ -94,18 +95,15 @@ def _shots(model: Model, samples: Samples, track: Progress) -> Shots:
     pipeline = Pipeline(model)
     photos = find_boxes(samples.photos, model, track, reframe=True) if model.card.detector else samples.photos
 
-    def read(pair: tuple[int, Sample]) -> list[tuple[np.ndarray, str, str]]:
-        number, sample = pair
+    def read(sample: Sample) -> list[tuple[np.ndarray, str]]:
         seen, scene, found, labels = look_at(pipeline, sample)
         outputs: np.ndarray = seen.reader_outputs(seen.cut(scene, found)[1]) if labels else np.empty((0, 0))
-        group = sample.group if isinstance(sample, LabelledPhoto) else str(number)
-        return [(each, label, group) for each, label in zip(outputs, labels, strict=True)]
+        return list(zip(outputs, labels, strict=True))
 
-    shots = [
-        shot
-        for own in map_all(read, list(enumerate(Samples(photos, samples.faces).all)), "Faces", track)
-        for shot in own
-    ]
+    chosen = Samples(photos, samples.faces).all
+    groups = [each.group if isinstance(each, LabelledPhoto) else str(number) for number, each in enumerate(chosen)]
+    pairs = zip(map_all(read, chosen, "Faces", track), groups, strict=True)
+    shots = [(*shot, group) for own, group in pairs for shot in own]
     return Shots(np.array([shot[0] for shot in shots], float), [shot[1] for shot in shots], [shot[2] for shot in shots])
 
 

@@ -33,6 +33,10 @@ class Entry(NamedTuple):
     split: str
     name: str
 
+    @property
+    def modality(self) -> str:
+        return getattr(self.sample, "modality", "visible")
+
 
 class Fault(NamedTuple):
     text: str

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mien.datasets.samples import FILE_TAGS
+from mien.datasets.samples import FILE_TAGS, Samples
 from mien.errors import UsageError
 from mien.evaluation.scoring import Evaluation
 from mien.imaging.boxes import sizes
-from mien.metrics.classification import CALIBRATION_BINS, confusion, roc
+from mien.metrics.classification import confidence_bins, confusion, roc
 from mien.metrics.intervals import share
 from mien.outputs.terminal import printable
 
@@ -23,7 +23,7 @@ def findings(evaluation: Evaluation, by: Sequence[str] = ()) -> dict[str, Any]:
     """`by` names columns to score by, besides those with few values."""
     cases, classes = evaluation.cases, evaluation.model.card.classes
     confidences, present = cases.probabilities.max(axis=1), np.unique(cases.labels)
-    bins = np.minimum(confidences * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    bins = confidence_bins(confidences)
     wrong = np.flatnonzero(~cases.right)
     return {
         "model": evaluation.model.label,
@@ -61,6 +61,12 @@ def findings(evaluation: Evaluation, by: Sequence[str] = ()) -> dict[str, Any]:
     }
 
 
+def check_columns(samples: Samples, asked: Sequence[str]) -> None:
+    columns = dict.fromkeys(name for photo in samples.photos for name in photo.tags)
+    if missing := [name for name in asked if name.casefold() not in columns]:
+        raise UsageError(f"the data has no column {missing[0]!r}; it has {', '.join(columns) or 'none to score by'}")
+
+
 def _roc(truly: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
     false, true, area = roc(truly, scores)
     kept = np.unique(np.linspace(0, len(false) - 1, ROC_POINTS).astype(int))
@@ -75,8 +81,6 @@ def _groups(evaluation: Evaluation, asked: Sequence[str]) -> dict[str, tuple[np.
     """For each column, each case's value, and the values in order."""
     tags = [getattr(evaluation.answers[number].sample, "tags", {}) for number in evaluation.cases.samples]
     columns, asked = dict.fromkeys(name for own in tags for name in own), [name.casefold() for name in asked]
-    if missing := [name for name in asked if name not in columns]:
-        raise UsageError(f"the data has no column {missing[0]!r}; it has {', '.join(columns) or 'none to score by'}")
     between = [f"{low} to {high - 1} px" for low, high in pairwise(SIZE_STEPS)]
     bands = [f"under {SIZE_STEPS[0]} px", *between, f"{SIZE_STEPS[-1]} px and more", "not found"]
     face_sizes = sizes(evaluation.cases.boxes)

@@ -12,7 +12,7 @@ from mien.imaging.face import FER_MARGIN, whole_box
 from mien.imaging.lightfield.field import Scene, picture_of
 from mien.imaging.lightfield.render import portrait_field
 from mien.inference.detections import Detections
-from mien.inference.model import Model, load_model
+from mien.inference.model import Model, finder_name, load_model
 from mien.inference.parallel import Progress, map_all
 from mien.inference.pipeline import Pipeline
 from mien.media.photo import read_photo
@@ -37,7 +37,7 @@ def find_boxes(
 ) -> list[LabelledPhoto]:
     """Boxes for photos that have only an expression, which goes to the largest face, or only some of their boxes.
 
-    A doubtful box is neither face nor background. A photo without boxes is left out if its largest is doubtful.
+    A doubtful box is neither face nor background. A photo without boxes is left out if a doubtful one dominates it.
     With `reframe`, the teacher's box replaces one that has no landmarks, so a reader learns what it will be served.
     """
     pipeline, sure_score = Pipeline(teacher, min_score=DOUBTFUL_SCORE), Pipeline(teacher).score_threshold
@@ -50,11 +50,11 @@ def find_boxes(
         if not needs_review(photo):
             return photo
         found = pipeline.find(photo.read())
-        found = found.select(np.argsort(-sizes(found.boxes) * found.scores))
+        found = found.select(np.argsort(-sizes(found.boxes)))
         sure, photo = found.scores > sure_score, replace(photo, is_negative=bool(found.negative.any()))
         if not photo.expression:
             return _completed(photo, found.select(sure), reframe)
-        if not sure[:1].any():
+        if not sure.any() or not sure[(sizes(found.boxes) * found.scores).argmax()]:
             return None
         boxes, labels = found.boxes[sure], (photo.expression, *[UNLABELLED] * (sure.sum() - 1))
         return replace(photo, boxes=boxes, labels=labels, landmarks=found.landmarks[sure], crowds=found.boxes[~sure])
@@ -71,7 +71,7 @@ def boxed_by(teacher: Model, photos: Sequence[LabelledPhoto], track: Progress) -
 
 
 def teacher_for(modality: str, start: Model | None = None) -> Model:
-    return start if start and start.card.detector else load_model("thermal" if modality == "thermal" else "default")
+    return start if start and start.card.detector else load_model(finder_name(modality))
 
 
 def _completed(photo: LabelledPhoto, found: Detections, reframe: bool) -> LabelledPhoto:

@@ -29,6 +29,7 @@ class Evaluation:
     answers: list[Answered]
     cases: Cases
     left_out: tuple[str, ...]  # classes that the model lacks
+    note: str = ""  # what a reader of the scores should know
 
     def scores(self, *, by_class: bool = True) -> list[Score]:
         """Without `by_class`, the few that a card holds."""

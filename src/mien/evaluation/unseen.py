@@ -11,6 +11,8 @@ from mien.inference.card import Card, Training
 
 SEEN = "The model learnt from these very faces, so these scores are too high; its card has fair ones."
 MAYBE_SEEN = "The model trained on data of this name, so only the validation part counts. If that changed, it saw some."
+MAYBE_ADAPTED = "The model was adapted on other data of this name. If some faces are the same, scores are too high."
+NO_SPLITS = "The data names no splits, so all of it is scored."
 BY_PICTURE = "The data names no subjects, so a person may be on both sides, which flatters a model."
 VALIDATED = "These faces were held out of training. They did set the model's confidence and thresholds."
 
@@ -23,14 +25,15 @@ def part_to_score(card: Card, data: Dataset, name: str, split: Any = None) -> tu
     parts = _parts(data, trained[0]) if trained else data.parts()
     if len(parts["test"]) and split in (None, "test"):
         return parts["test"], "test", leak_note(parts["train"].photos, parts["test"].photos)
-    if head and (name in head.data or head.fingerprint == fingerprint(without_test(data))):
-        return (parts[split], split, SEEN) if split in ("train", "val") else (without_test(data), "whole", SEEN)
+    if head and ((is_same := head.fingerprint == fingerprint(without_test(data))) or name in head.data):
+        note = SEEN if is_same else MAYBE_ADAPTED
+        return (parts[split], split, note) if split in ("train", "val") else (without_test(data), "whole", note)
     if split == "train" or (split == "test" and data.named_splits):
         return parts[split], split, SEEN if trained else ""
     if trained or split == "val" or "val" in data.named_splits:
         note = "" if not trained else validation_note(parts["train"], parts["val"]) if exact else MAYBE_SEEN
         return parts["val"], "val", note
-    return Samples(data.photos), "whole", ""
+    return Samples(data.photos), "whole", NO_SPLITS if split else ""
 
 
 def validation_note(train: Samples, val: Samples) -> str:

@@ -1,8 +1,9 @@
 """The public way to run a model."""
 
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,7 @@ from mien.inference.runtime import provider_of, threads_for_one_photo, usable_co
 from mien.media.camera import read_camera
 from mien.media.frame import UNITS, Frame, Modality, Sampling
 from mien.media.kinds import kind_of
+from mien.media.lightfield.folder import has_parameters
 from mien.media.lightfield.limits import Grid, parse_grid
 from mien.media.listing import Listing, Source, list_sources, modality_of
 from mien.media.photo import Photo, read_photo, source_of
@@ -170,8 +172,13 @@ class Analyzer:
     def _stream(
         self, inputs: Photo | Iterable[Photo], sampling: Sampling, on_error: Callable[[InputError], object] | None
     ) -> Generator[tuple[Frame, Faces], None, None]:
+        room = threading.Semaphore(workers_for(["lightfield"], self.threads))  # under `auto`, they come unannounced
+
         def work(item: Photo | Read | Source | InputError) -> tuple[Frame, Faces] | Source | InputError:
-            return item if isinstance(item, Source | InputError) else self.attempt(item)
+            if isinstance(item, Source | InputError):
+                return item
+            with room if isinstance(item, str) and has_parameters(item) else nullcontext():
+                return self.attempt(item)
 
         for outcome in map_in_order(work, self._items(inputs), workers_for([self.modality], self.threads)):
             try:

@@ -5,9 +5,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from mien.media.frame import Modality
+
 FORMAT = 3  # a field that is added must default to UNSET, or the labels of stored models would change
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 
 class Training(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,7 +36,7 @@ class DetectorCard(msgspec.Struct, frozen=True, kw_only=True):
     largest_face: Annotated[int, msgspec.Meta(ge=32)] = 150  # in input pixels; larger ones need a coarser pass
     # A real face that is large gets a high score, so a middling one is mostly a hand or an animal. The logit of a
     # score falls by this much for each of two doublings above the size at which faces are easy.
-    size_penalty: Annotated[float, msgspec.Meta(ge=0)] = 0
+    size_penalty: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -55,6 +58,10 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     samples: int
     fingerprint: str
     weights: tuple[tuple[float, ...], ...]  # for each class, with its bias last
+
+    def __post_init__(self) -> None:
+        if len(self.weights) != len(self.classes) or len({len(row) for row in self.weights}) != 1:
+            raise ValueError("a head needs a row of weights for each class, all of one length")
 
 
 class ReaderCard(msgspec.Struct, frozen=True, kw_only=True):
@@ -79,8 +86,8 @@ StageCard = DetectorCard | VerifierCard | ReaderCard
 class Blend(msgspec.Struct, frozen=True, kw_only=True):
     """The answer is the softmax of the stages' log-probabilities, weighted so."""
 
-    detector: float = 0
-    reader: float = 0
+    detector: _Weight = 0
+    reader: _Weight = 0
     min_confidence: Probability = 1  # an answer at or below it is uncertain
 
 
@@ -105,7 +112,7 @@ class Score(msgspec.Struct, frozen=True, kw_only=True):
 class Card(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     name: str
-    modality: Literal["visible", "thermal", "lightfield"] = "visible"
+    modality: Modality = "visible"
     classes: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     detector: DetectorCard | None = None
     verifier: VerifierCard | UnsetType = UNSET
@@ -113,6 +120,14 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     calibration: Calibration = Calibration()
     scores: tuple[Score, ...] = ()
     note: str | UnsetType = UNSET  # what to know first
+
+    def __post_init__(self) -> None:
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("a class is named twice")
+        if self.reader and self.reader.classes != self.classes:
+            raise ValueError("the reader has other classes than the model")
+        if self.verifier and not self.detector:
+            raise ValueError("a verifier needs a detector")
 
     @property
     def stages(self) -> dict[str, StageCard]:

@@ -18,6 +18,9 @@ MAX_ENLARGEMENT = 2
 MAX_INPUT_SIDE = 8192
 MAX_INPUT_PIXELS = 12_000_000
 EASY_FACE = 16  # input pixels at which a face is found reliably
+# So many boxes of under this size and over this score earn a finer pass around them. Sizes are in input pixels.
+FEWEST_HINTS, HINT_FACE, HINT_SCORE = 3, 14, 0.3
+CROWD_ZOOM, CROWD_MARGIN, CROWD_LARGEST, MOST_CROWD_SCALE = 1.7, 24, 48, 1.0
 
 
 class Detector:
@@ -27,7 +30,7 @@ class Detector:
     def find(self, image: np.ndarray, min_score: float, min_face: float | None = None) -> Detections:
         """The faces of an RGB picture, left to right."""
         height, width = image.shape[:2]
-        levels = list(self.pyramid(image, min_face))
+        levels = list(pyramid(self.card, image, min_face))
         parts, floor = [], min(min_score, CANDIDATE_SCORE) if self.verifier else min_score
         for depth, level in enumerate(levels):
             # Neighbouring passes share a band of sizes, so that no face falls between them.
@@ -35,7 +38,10 @@ class Detector:
             largest = self.card.largest_face if depth < len(levels) - 1 else math.inf
             parts.append(self._cells(level, (width, height), min(floor, VOTER_SCORE), (smallest, largest)))
         found = merge_cells(Detections.joined(parts), floor)
-        if self.verifier:  # it may move two boxes onto one face
+        if self.verifier:
+            if not min_face and (finer := self._crowd(image, found, levels[0].shape[1] / width, floor)):
+                found = merge_cells(Detections.joined([*parts, finer]), floor)
+            # It may move two boxes onto one face.
             found = merge_cells(self.verifier.review(image, found), min_score)
         doublings = np.log2(sizes(found.boxes) * levels[0].shape[1] / width / EASY_FACE).clip(0, 2)
         scores = found.scores / (found.scores + (1 - found.scores) * np.exp(self.card.size_penalty * doublings))
@@ -45,25 +51,18 @@ class Detector:
         found = found.select((scores > min_score) & (sizes(found.boxes) >= (min_face or 1)))
         return found.select(np.lexsort((found.boxes[:, 1], found.boxes[:, 0])))
 
-    def pyramid(self, image: np.ndarray, min_face: float | None) -> Iterator[np.ndarray]:
-        """The picture at a size that follows its own, then smaller until a face that fills it is in reach."""
-        height, width = image.shape[:2]
-        if self.card.fixed_side:
-            scale = self.card.fixed_side / max(width, height)
-        else:
-            scale = math.sqrt(self.card.native_side / math.sqrt(width * height))
-        scale = min(
-            max(scale, EASY_FACE / min_face if min_face else 0),
-            math.inf if self.card.fixed_side and not min_face else MAX_ENLARGEMENT,
-            MAX_INPUT_SIDE / max(width, height),
-            math.sqrt(MAX_INPUT_PIXELS / (width * height)),
-        )
-        while True:
-            image = resize(image, max(1, round(width * scale)), max(1, round(height * scale)))
-            yield image
-            if min(image.shape[:2]) <= self.card.largest_face:
-                return
-            scale /= PYRAMID_STEP
+    def _crowd(self, image: np.ndarray, found: Detections, scale: float, floor: float) -> Detections | None:
+        """Where faces were barely large enough to be seen, smaller ones are likely: the cells of a finer pass there."""
+        hints = found.boxes[(sizes(found.boxes) * scale < HINT_FACE) & (found.scores > HINT_SCORE)]
+        if len(hints) < FEWEST_HINTS or scale >= MOST_CROWD_SCALE:
+            return None
+        low = (hints[:, :2].min(axis=0) - CROWD_MARGIN / scale).clip(0).astype(int)
+        high = (hints[:, 2:].max(axis=0) + CROWD_MARGIN / scale).astype(int)
+        region = image[low[1] : high[1], low[0] : high[0]]
+        extent, scale = np.array(region.shape[1::-1]), scale * CROWD_ZOOM
+        level = resize(region, *np.ceil(extent * scale).astype(int))
+        cells = self._cells(level, tuple(extent), min(floor, VOTER_SCORE), (0, CROWD_LARGEST))
+        return cells._replace(boxes=cells.boxes + np.tile(low, 2), landmarks=cells.landmarks + low)
 
     def _cells(
         self, level: np.ndarray, photo_size: tuple[int, int], floor: float, band: tuple[float, float]
@@ -81,3 +80,24 @@ class Detector:
             np.zeros(len(scores), bool),
         )
         return cells.select((band[0] <= sizes(boxes)) & (sizes(boxes) <= band[1]))
+
+
+def pyramid(card: DetectorCard, image: np.ndarray, min_face: float | None) -> Iterator[np.ndarray]:
+    """The picture at a size that follows its own, then smaller until a face that fills it is in reach."""
+    height, width = image.shape[:2]
+    if card.fixed_side:
+        scale = card.fixed_side / max(width, height)
+    else:
+        scale = math.sqrt(card.native_side / math.sqrt(width * height))
+    scale = min(
+        max(scale, EASY_FACE / min_face if min_face else 0),
+        math.inf if card.fixed_side and not min_face else MAX_ENLARGEMENT,
+        MAX_INPUT_SIDE / max(width, height),
+        math.sqrt(MAX_INPUT_PIXELS / (width * height)),
+    )
+    while True:
+        image = resize(image, max(1, round(width * scale)), max(1, round(height * scale)))
+        yield image
+        if min(image.shape[:2]) <= card.largest_face:
+            return
+        scale /= PYRAMID_STEP

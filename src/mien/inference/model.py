@@ -5,7 +5,7 @@ import os
 import threading
 import zipfile
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -54,10 +54,17 @@ class Model:
     @cached_property
     def label(self) -> str:
         """Its name and a short hash of all that decides its answers."""
-        digest = hashlib.sha256(msgspec.json.encode(self.card))
+        as_loaded = msgspec.json.decode(msgspec.json.encode(self.card), type=Card)  # where 0 has become 0.0
+        digest = hashlib.sha256(msgspec.json.encode(as_loaded))
         for stage in self.card.stages:
             digest.update(self.graphs[stage])
         return f"{self.card.name}@{digest.hexdigest()[:8]}"
+
+    def with_card(self, **changes: object) -> "Model":
+        """The graphs that are loaded stay so."""
+        changed = replace(self, card=msgspec.structs.replace(self.card, **changes))
+        changed._loaded.update(self._loaded)
+        return changed
 
     def save(self, path: Path) -> None:
         members = {_CARD: msgspec.json.format(msgspec.json.encode(self.card))}
@@ -76,6 +83,11 @@ def shipped_names() -> list[str]:
 def model_name(name: str | os.PathLike[str], modality: str) -> str | os.PathLike[str]:
     """`default` means the shipped model of the modality."""
     return modality if name == "default" and modality in ("thermal", "lightfield") else name
+
+
+def finder_name(modality: str) -> str:
+    """The shipped model whose detector serves a modality. A light field's faces are found as a photo's are."""
+    return "thermal" if modality == "thermal" else "default"
 
 
 def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model:

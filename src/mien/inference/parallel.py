@@ -40,7 +40,7 @@ def untracked(results: Iterable[Result], title: str, total: int) -> Iterable[Res
 
 
 def map_all(work: Callable[[Item], Result], items: Sequence[Item], title: str, track: Progress) -> Iterable[Result]:
-    """In order, on all cores, or on four for light fields."""
+    """In order, on all cores, or on four if an item's `modality` says that it is a light field."""
     modalities = {getattr(item, "modality", "") for item in items}
     return track(map_in_order(work, items, workers_for(modalities, usable_cores())), title, len(items))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mien.errors import ModelError
 from mien.faces import Faces
 from mien.imaging.boxes import sizes
 from mien.imaging.face import FER_MARGIN, cut_face, head_angles, sharpness, whole_box
@@ -123,10 +124,13 @@ class Pipeline:
         """(N, K + F): the trained logits, then any features that the graph gives."""
         reader, graph = self.card.reader, self.model.graph("reader", self.threads, self.device)
         assert reader
-        outputs = np.hstack(graph.in_batches(inputs))
+        parts = graph.in_batches(inputs)
+        outputs, head = np.hstack(parts), reader.head
+        if parts[0].shape[1] != len(reader.training.classes) or (head and len(head.weights[0]) != outputs.shape[1] + 1):
+            raise ModelError(f"the card of the model {self.card.name} does not fit its reader's graph")
         confidences = softmax(outputs[:, : len(reader.training.classes)]).max(axis=1)
         if len(unsure := np.flatnonzero(confidences < (reader.mirror_below or 0))):
-            mirrored = np.hstack(graph.in_batches(inputs[face][..., ::-1] for face in unsure))
+            mirrored = np.hstack(graph.in_batches(inputs[face][..., ::-1] for face in unsure.tolist()))
             outputs[unsure] = (outputs[unsure] + mirrored) / 2
         return outputs
 

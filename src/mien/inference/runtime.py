@@ -80,6 +80,12 @@ class Graph:
         self._session.result()
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
+        if any(
+            isinstance(size, int) and size != given for size, given in zip(self.input.shape, pixels.shape, strict=False)
+        ):
+            raise ModelError(
+                f"the model's graph takes {self.input.shape}, not the {pixels.shape} that its card asks for"
+            )
         with self._turn:
             return self._session.result().run(None, {self.input.name: pixels})
 

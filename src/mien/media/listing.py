@@ -44,11 +44,14 @@ def list_sources(inputs: Iterable[str], modality: str = "visible", grid: Grid | 
     A light field counts as one photo, and so do the arrays that the modality reads.
     """
     listing, visited = Listing(modality=modality, grid=grid), set[tuple[int, int]]()
+    inputs = list(inputs)
+    keeps_names = sum(map(os.path.isdir, inputs)) > 1  # such as a folder for each participant
     for given in inputs:
         if is_camera(given):
             listing.sources.append(Source(given, Path(given.replace(":", "-")), "camera"))
         else:
-            _search(given, Path(Path(given).name), Path(), listing, visited)
+            within = Path(Path(os.path.abspath(given)).name if keeps_names else "")  # noqa: PTH100 (it keeps links)
+            _search(given, Path(Path(given).name), within, listing, visited)
     first_of: dict[Path, Source] = {}
     for source in listing.sources:
         first_of.setdefault(Path(source.path).absolute(), source)

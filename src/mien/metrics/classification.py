@@ -19,9 +19,13 @@ def mean_recall(right: np.ndarray, labels: np.ndarray, units: np.ndarray) -> Met
     return Metric(len(right), measure)
 
 
+def confidence_bins(confidences: np.ndarray) -> np.ndarray:
+    return np.minimum((confidences * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+
+
 def calibration_error(right: np.ndarray, confidences: np.ndarray, units: np.ndarray) -> Metric:
     """How far confidence lies from accuracy, on average over equal bins of confidence."""
-    bins = np.minimum((confidences * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    bins = confidence_bins(confidences)
 
     def measure(counts: np.ndarray) -> float:
         weights = counts[units]

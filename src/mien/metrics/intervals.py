@@ -26,6 +26,9 @@ def with_intervals(metrics: Sequence[Metric], units: int) -> list[tuple[float, f
         value, (low, high) = metric.measure(np.ones(units)), np.nanpercentile(values, [2.5, 97.5])
         if high - low < 1e-9:  # one unit, or none wrong: resampling shows no spread
             low, high = _wilson(value, metric.units or min(units, metric.samples))
+        elif metric.units:  # a few units can agree by chance, but never tell more than their samples would
+            floor = _wilson(value, metric.samples)
+            low, high = min(low, floor[0]), max(high, floor[1])
         low, high = min(low, value), max(high, value)  # resampling only ever raises a calibration error
         results.append((round(100 * value, 1), round(100 * float(low), 1), round(100 * float(high), 1)))
     return results

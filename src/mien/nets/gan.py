@@ -1,14 +1,14 @@
 """The thermal paper's conditional GAN, for grey pictures of 64x64 with values from -1 to 1."""
 
 import itertools
-from typing import Annotated
 
 import msgspec
 import torch
 from torch import Tensor, nn
 
+from mien.nets.layers import Count
+
 SIDE = 64
-Count = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class GanShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,7 +1,8 @@
 """What the networks share."""
 
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import timm
 import torch
 from torch import Tensor, nn
@@ -43,3 +44,6 @@ class Conv(nn.Sequential):
         else:
             convolutions = [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)]
         super().__init__(*convolutions, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True) if light else nn.SiLU())
+
+
+Count = Annotated[int, msgspec.Meta(ge=1)]

@@ -6,14 +6,19 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
+from mien.nets.layers import Count
 from mien.nets.mobilenet import MobileNet
 from mien.nets.transformer import Transformer
 
 
 class ReaderShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"  # or a vit_ of timm, which is kept whole
-    depths: Annotated[tuple[Annotated[int, msgspec.Meta(ge=1)], ...], msgspec.Meta(min_length=4)] = (2, 2, 6, 3, 1)
+    depths: Annotated[tuple[Count, ...], msgspec.Meta(min_length=4)] = (2, 2, 6, 3, 1)
     dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.1
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.backbone.startswith("vit_")
 
 
 class ReaderNet(nn.Module):
@@ -22,7 +27,7 @@ class ReaderNet(nn.Module):
     def __init__(self, shape: ReaderShape, classes: int, *, pretrained: bool = False) -> None:
         super().__init__()
         self.backbone: MobileNet | Transformer
-        if shape.backbone.startswith("vit_"):
+        if shape.is_transformer:
             self.backbone = Transformer(shape.backbone, pretrained=pretrained)
         else:
             self.backbone = MobileNet(shape.backbone, shape.depths, pretrained=pretrained, colours=1)

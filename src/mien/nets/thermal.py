@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mien.errors import UsageError
-from mien.nets.layers import Conv, timm_model
+from mien.nets.layers import Conv, Count, timm_model
 
 RESNET = "resnet18.a1_in1k"
 RESNET_WIDTH = 64
@@ -19,7 +19,7 @@ class ThermalShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     backbone: str = "efficientnet_b5.sw_in12k_ft_in1k"  # any EfficientNet of timm
     cbam: bool = True
-    head_width: Annotated[int, msgspec.Meta(ge=1)] = RESNET_WIDTH  # only this width has ImageNet weights
+    head_width: Count = RESNET_WIDTH  # only this width has ImageNet weights
     dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.4
 
 

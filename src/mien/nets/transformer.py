@@ -17,12 +17,12 @@ class Transformer(nn.Module):
 
     def __init__(self, name: str, *, pretrained: bool) -> None:
         super().__init__()
-        self.net: Any = timm_model(name, pretrained=pretrained, in_chans=1, img_size=SIDE, num_classes=0)
-        self.widths = [2 * self.net.num_features]
-        self.net.requires_grad_(False)
-        for part in (self.net.blocks[FROZEN_BLOCKS:], self.net.norm):
+        net: Any = timm_model(name, pretrained=pretrained, in_chans=1, img_size=SIDE, num_classes=0)
+        self.net, self.widths = net, [2 * int(net.num_features)]
+        net.requires_grad_(False)
+        for part in (net.blocks[FROZEN_BLOCKS:], net.norm):
             part.requires_grad_(True)
-        for block in self.net.blocks:
+        for block in net.blocks:
             block.attn.fused_attn = False  # on a CPU, its backward pass is slower for so few tokens
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mien.nets.dbmda.head import MEAN_LANDMARKS
-from mien.nets.layers import centred
+from mien.nets.layers import Count, centred
 from mien.nets.mobilenet import MobileNet
 
 HIDDEN = 128
@@ -17,7 +17,7 @@ class VerifierShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The defaults are the backbone of the shipped detector, whose weights it starts from."""
 
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
-    depths: Annotated[tuple[Annotated[int, msgspec.Meta(ge=1)], ...], msgspec.Meta(min_length=4)] = (2, 2, 4, 2)
+    depths: Annotated[tuple[Count, ...], msgspec.Meta(min_length=4)] = (2, 2, 4, 2)
     stem_width: Annotated[int, msgspec.Meta(ge=1, le=32)] | None = 16
 
 

@@ -18,14 +18,18 @@ _KINDS = {str: "string", int: "Int64", float: "float64", bool: "boolean"}
 
 
 def to_pandas(results: Faces | Iterable[Faces | tuple[Frame, Faces]]) -> "pandas.DataFrame":
-    """The table, less its column `model`: of one picture's faces, of a list of such, or of all that a stream yields."""
+    """The table, less its column `model`: of one picture's faces, of a list of such, or of all that a stream yields.
+
+    In a list, a picture's `source` is its index.
+    """
     try:
         import pandas
     except ModuleNotFoundError as error:
         raise UsageError("pandas is not installed; run: pip install pandas") from error
     rows, classes = [], dict[str, None]()
-    for result in [results] if isinstance(results, Faces) else results:
-        frame, faces = (Frame("", np.empty(0)), result) if isinstance(result, Faces) else result
+    for number, result in enumerate([results] if isinstance(results, Faces) else results):
+        source = "" if result is results else str(number)
+        frame, faces = (Frame(source, np.empty(0)), result) if isinstance(result, Faces) else result
         own = dict.fromkeys(faces.classes)
         classes = own | classes if len(own) > len(classes) else classes | own
         rows += face_rows(frame, faces, "") if len(faces) or faces is not results else []

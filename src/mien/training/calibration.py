@@ -23,7 +23,7 @@ from mien.media.photo import read_photo
 from mien.metrics.classification import FEWEST_FACES, SURE_ACCURACY, confidence_threshold
 from mien.training.tasks import noisy_cross_entropy
 
-PRECISION = 0.92  # of boxes, at min_score
+PRECISION, VERIFIED_PRECISION = 0.92, 0.95  # of boxes at min_score, without a verifier and with one
 EDGE_SLACK = 0.07  # by which confident answers right at a limit of size, sharpness or yaw may fall below that
 FEWEST_FOR_A_LIMIT = 100
 PORTRAIT_SIDE, PORTRAIT_FACE = 112, 64
@@ -52,11 +52,11 @@ class Trial(NamedTuple):
 def choose_min_score(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track: Progress) -> float:
     """The lowest score that gives the wanted precision, or else the best of precision times recall."""
     answers, everything = answer_all(pipeline, photos, track), np.ones(len(photos))
-    products = {}
+    products, wanted = {}, VERIFIED_PRECISION if pipeline.card.verifier else PRECISION
     for threshold in np.arange(30, 92, 2) / 100:
         metrics = threshold_metrics(answers, threshold)
         precision, found = (np.nan_to_num(metrics[name].measure(everything)) for name in ("precision", "found"))
-        if precision >= PRECISION and found >= 0.5:
+        if precision >= wanted and found >= 0.5:
             return float(threshold)
         products[float(threshold)] = precision * found
     return max(products, key=products.__getitem__)

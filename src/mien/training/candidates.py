@@ -83,8 +83,8 @@ class Candidates:
         if random.random() < 0.5:
             crop, box = crop[:, ::-1].copy(), box[[2, 1, 0, 3]] * [-1, 1, -1, 1]
             landmarks = landmarks[MIRRORED_LANDMARKS] * [-1, 1]
-        places = (torch.from_numpy(each).float() for each in (box, landmarks))
-        return Candidate(torch.from_numpy(crop), is_face, *places, min(1.0, size / LANDMARK_SIZE))  # type: ignore[call-arg]
+        edges, points = (torch.from_numpy(each).float() for each in (box, landmarks))
+        return Candidate(torch.from_numpy(crop), is_face, edges, points, min(1.0, size / LANDMARK_SIZE))
 
 
 def _varied(crop: np.ndarray, face: float, size: float, random: np.random.Generator) -> np.ndarray:
@@ -96,11 +96,7 @@ def _varied(crop: np.ndarray, face: float, size: float, random: np.random.Genera
         cuts = np.maximum(0, len(crop) / 2 - face * random.uniform(0.45, 0.85, 4)).astype(int).tolist()
         inner = crop[cuts[0] : len(crop) - cuts[1], cuts[2] : len(crop) - cuts[3]]
         border = cv2.BORDER_CONSTANT if random.random() < 0.6 else cv2.BORDER_REPLICATE
-        inner = (
-            cv2.cvtColor(cv2.cvtColor(inner, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-            if random.random() < 0.3
-            else inner
-        )
+        inner = degrade.without_colour(inner) if random.random() < 0.3 else inner
         crop = cv2.copyMakeBorder(inner, *cuts, border, value=(PAD_GREY,) * 3)  # type: ignore[call-overload]
     crop = degrade.cover(crop, face, random) if random.random() < 0.2 else crop
     return degrade.at_random(crop, face, random) if random.random() < 0.25 else crop

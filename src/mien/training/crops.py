@@ -11,7 +11,7 @@ import torch
 from mien.datasets.samples import UNLABELLED, LabelledPhoto, Samples, VotedFace
 from mien.errors import InputError
 from mien.faces import EXPRESSIONS
-from mien.imaging import degrade
+from mien.imaging import degrade, mock_thermal
 from mien.imaging.boxes import sizes
 from mien.imaging.face import FER_MARGIN, cut_face, cut_whole, head_angles
 from mien.imaging.thermal import filtered, is_black_hot
@@ -101,7 +101,9 @@ class Crops:
     def _varied(self, index: int, random: np.random.Generator) -> Item:
         crop = self.crop(index)
         if self.recipe.modality == "thermal":
-            crop = degrade.rewarm(degrade.as_if_thermal(crop, random) if index < len(self.voted) else crop, random)
+            crop = mock_thermal.rewarm(
+                mock_thermal.as_if_thermal(crop, random) if index < len(self.voted) else crop, random
+            )
         return self._finished(_damaged(moved(crop, random), random), index)
 
     def _finished(self, crop: np.ndarray, index: int) -> Item:

@@ -18,14 +18,15 @@ from mien.imaging.lightfield.stacks import FUSED_VIEWS, PLANES
 from mien.imaging.lightfield.views import diagonal_offsets
 from mien.imaging.resample import pad_to_multiple
 from mien.inference.detections import Detections
-from mien.inference.detector import COARSEST_STRIDE, Detector
+from mien.inference.detector import COARSEST_STRIDE, pyramid
 from mien.inference.pipeline import Pipeline
 from mien.nets.dbmda.darknet import Darknet
 from mien.nets.dbmda.net import DetectorNet
 from mien.nets.lightfield import FieldNet
+from mien.nets.mobilenet import MobileNet
 from mien.nets.reader import ReaderNet
 from mien.nets.view_fusion import FusionNet
-from mien.training.export import net_of
+from mien.training.start import net_of
 
 TITLES = {"focus": "all-in-focus branch", "depth": "depth branch", "views": "views branch"}
 
@@ -110,11 +111,13 @@ def _of_reader(
         return logits[index] - (others.logsumexp(dim=0) if len(others) else 0)
 
     with _watching([each for each in net.modules() if isinstance(each, nn.Softmax)]) as attended:
-        if isinstance(net, ReaderNet):
+        if isinstance(net, ReaderNet) and isinstance(net.backbone, MobileNet):
             seen = net.picture(inputs)
 
             def both_ways() -> Tensor:
-                features = net.features(torch.cat([seen, seen.flip(2)])).mean(dim=0)
+                features = net.features(torch.cat([seen, seen.flip(2)]))
+                is_sure = net.classifier(features[0]).softmax(dim=0).max() >= (reader.mirror_below or np.inf)
+                features = features[0] if is_sure else features.mean(dim=0)
                 return log_odds(torch.cat([net.classifier(features), features]))
 
             # The last maps are three cells wide, too coarse to tell a mouth from a nose.
@@ -147,7 +150,7 @@ def _of_detector(pipeline: Pipeline, image: np.ndarray, found: Detections, name:
     net = net_of(card.training, pipeline.model.weights["detector"])
     assert isinstance(net, DetectorNet)
     image = ~image if found.negative.any() else image
-    levels = list(Detector(None, card).pyramid(image, pipeline.min_face))  # type: ignore[arg-type]
+    levels = list(pyramid(card, image, pipeline.min_face))
     scaled = [(level, found.boxes * level.shape[1] / image.shape[1]) for level in levels]
     level, box = next((pair for pair in scaled if sizes(pair[1])[0] <= card.largest_face), scaled[-1])
     pixels = pad_to_multiple(level, COARSEST_STRIDE)

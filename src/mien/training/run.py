@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 from tensorboardX import SummaryWriter
 
 from mien.errors import ModelError, UsageError
@@ -28,7 +27,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     data: tuple[str, ...]  # absolute paths
     crops: bool = False
     fingerprint: str
-    samples: int
+    samples: int  # 0 until they are prepared
     init: str | None  # the model that it started from
     version: str = ""  # of the mien that trained it last
 
@@ -109,16 +108,22 @@ class Run:
         ):
             raise UsageError(f"{taken} exists, and is not of a run; choose another --out")
 
+    def require_same(self, plan: Plan) -> None:
+        """A run that has a checkpoint may change only its length, its terms and where its data lies."""
+        if not self.checkpoint.exists():
+            return
+        earlier = self.plan()
+        was, now = (msgspec.to_builtins(each.recipe) for each in (earlier, plan))
+        changed = [key for key in now if was.get(key) != now[key] and key not in ("epochs", "terms")]
+        changed += [name for name in ("init", "crops") if getattr(earlier, name) != getattr(plan, name)]
+        if earlier.fingerprint != plan.fingerprint or plan.samples not in (0, earlier.samples):
+            changed.append("its data")
+        if changed:
+            raise UsageError(f"{self.folder} holds a run that differs in {', '.join(changed)}; choose another --out")
+
     def begin(self, plan: Plan) -> None:
-        """Record the plan. A run that has a checkpoint may change only its length and where its data lies."""
         if self.checkpoint.exists():
-            earlier = self.plan()
-            recipe = replace(earlier.recipe, epochs=plan.recipe.epochs)
-            moved = replace(earlier, data=plan.data, recipe=recipe, version=plan.version)
-            if changed := [name for name in plan.__struct_fields__ if getattr(moved, name) != getattr(plan, name)]:
-                raise UsageError(
-                    f"{self.folder} holds a run that differs in {', '.join(changed)}; choose another --out"
-                )
+            self.require_same(plan)
         elif self.model_file.exists():
             raise UsageError(f"{self.model_file} exists, with no checkpoint to resume; choose another --out")
         elif self.plan_file.exists():  # of a run that ended before its first checkpoint

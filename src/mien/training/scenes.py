@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from mien.datasets.samples import LabelledPhoto
-from mien.imaging import degrade
+from mien.imaging import degrade, mock_thermal
 from mien.imaging.boxes import areas, centres, clip, sizes
 from mien.imaging.face import MIRRORED_LANDMARKS
 from mien.imaging.resample import view_matrix, warp
@@ -110,10 +110,10 @@ class Scenes:
         pixels = weather(warp(image, matrix, width, height, extend_edges=False), random)
         boxes, classes, landmarks, ignored = self._labels(photo, matrix, width, height)
         if self.recipe.modality == "thermal":
-            pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+            pixels = degrade.without_colour(pixels)
             # A cold face is none, which is how the pipeline learns that a picture is black-hot. Nor is a cup of tea.
             if (draw := random.random()) < NEGATIVE_SHARE:
-                pixels = 255 - pixels if draw < NEGATIVE_SHARE / 2 else degrade.warm_things(pixels, random)
+                pixels = 255 - pixels if draw < NEGATIVE_SHARE / 2 else mock_thermal.warm_things(pixels, random)
                 return pixels, (boxes[:0], classes[:0], landmarks[:0], ignored[:0])
         return pixels, (boxes, classes, landmarks, ignored)
 
@@ -161,7 +161,7 @@ def move_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def weather(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     if random.random() < 0.1:
-        pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        pixels = degrade.without_colour(pixels)
     if random.random() < 0.08:
         pixels = degrade.blur(pixels, random.uniform(0.5, 1.2))
     gain = np.exp(random.normal(-0.05, 0.2) + random.normal(0, 0.04, 3))

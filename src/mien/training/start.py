@@ -3,11 +3,15 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from torch import nn
+
 from mien.errors import ModelError
+from mien.inference.card import Training
 from mien.inference.model import Model, load_model, shipped_names
 from mien.training.recipes import Recipe, stored_recipe
 from mien.training.run import Run
-from mien.training.weights import pack, trained_weights
+from mien.training.tasks import task_of
+from mien.training.weights import pack, trained_weights, unpack_into
 
 
 class Start(NamedTuple):
@@ -30,3 +34,9 @@ def start_from(source: str, stage_name: str) -> Start:
     return Start(
         model.card.name, model.weights[stage_name], stage.training.classes, stored_recipe(stage.training), model
     )
+
+
+def net_of(training: Training, weights: bytes) -> nn.Module:
+    net = task_of(stored_recipe(training), training.classes).build(pretrained=False)
+    unpack_into(net, weights)
+    return net.eval()

@@ -58,13 +58,6 @@ def render_field(
     return LightField(noise(views) if noise else views, np.ones(grid, bool))
 
 
-def true_disparity(surfaces: Sequence[Surface]) -> np.ndarray:
-    result = surfaces[0].disparity
-    for surface in surfaces[1:]:
-        result = np.where(surface.cover > 0.5, surface.disparity, result)
-    return result
-
-
 def lift_face(photo: np.ndarray, box: np.ndarray, random: np.random.Generator) -> list[Surface]:
     """A wall, and a head at the box. Its shape comes from `random` alone, so it cannot give an expression away."""
     size, (width, height) = float(np.sqrt(np.prod(box[2:] - box[:2]))), box[2:] - box[:2]

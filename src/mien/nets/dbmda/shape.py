@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-Count = Annotated[int, msgspec.Meta(ge=1)]
+from mien.nets.layers import Count
+
 Node = Literal["z", "x3", "x2", "x1"]
 NODES: tuple[Node, ...] = ("z", "x3", "x2", "x1")
 DARKNET = "cspdarknet"

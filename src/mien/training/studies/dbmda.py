@@ -21,11 +21,12 @@ from mien.inference.parallel import untracked
 from mien.metrics.classification import confusion
 from mien.nets.dbmda.net import DetectorNet
 from mien.outputs.rows import Row
-from mien.training.export import net_of, stage_card
 from mien.training.graph import detector_graph
 from mien.training.live import LiveModel
 from mien.training.recipes import DetectorRecipe
 from mien.training.run import Run
+from mien.training.stage_cards import stage_card
+from mien.training.start import net_of
 from mien.training.studies.study import COST_COLUMNS, Cost, Study, cost_of, folder_name, table
 from mien.training.weights import pack, trained_weights
 
@@ -61,7 +62,6 @@ class Result(msgspec.Struct):
 class DetectorStudy(Study):
     recipe: DetectorRecipe
     seeds: int = 3
-    min_score: float = 0.5
 
     def run(self, data: Path, test_data: Path | None = None) -> list[Row]:
         test, split = self._test_part(data, test_data)
@@ -97,7 +97,7 @@ class DetectorStudy(Study):
 
         return _kept(
             folder / "result.json",
-            [recipe, fingerprint(Samples(read_dataset(data).photos)), fingerprint(test), self.min_score],
+            [recipe, fingerprint(Samples(read_dataset(data).photos)), fingerprint(test)],
             Result,
             measure,
         )
@@ -108,7 +108,7 @@ class DetectorStudy(Study):
         card = Card(
             name="cell",
             classes=plan.classes,
-            detector=replace(stage, min_score=self.min_score),
+            detector=stage,
             calibration=Calibration(photos=Blend(detector=1)),
         )
         net = net_of(stage.training, pack(trained_weights(run.result)))
@@ -157,7 +157,7 @@ class DetectorStudy(Study):
             "# DB-MDA study\n",
             f"`{recipe.net.backbone}` at {recipe.side} px for {recipe.epochs} epochs, tested on {photos:,} photos of "
             f"`{data}`. In percent: the mean and standard deviation of {self.seeds} seeds. AP is all-point at IoU 0.5; "
-            f"F1, recall and precision are means over the classes, of boxes that score above {self.min_score}.\n",
+            f"F1, recall and precision are means over the classes, of boxes that score above a half.\n",
             "## Ablation\n",
             table(
                 ["kept", *metrics, *COST_COLUMNS],

@@ -19,7 +19,8 @@ from mien.inference.parallel import untracked
 from mien.metrics.intervals import share, with_interval
 from mien.nets.lightfield import fuse_decisions
 from mien.outputs.rows import Row
-from mien.training.recipes import FIELD_MODELS, FieldRecipe
+from mien.training.catalogue import FIELD_MODELS
+from mien.training.recipes import FieldRecipe
 from mien.training.run import Run
 from mien.training.studies.study import Study, folder_name, table
 

@@ -18,8 +18,9 @@ from mien.nets.thermal import ThermalNet
 from mien.training.gan import generate
 from mien.training.graph import reader_graph
 from mien.training.optimiser import epochs_since_best, merits_of
-from mien.training.recipes import FrameRecipe, GanRecipe, changed
+from mien.training.recipes import FrameRecipe, GanRecipe
 from mien.training.run import Run
+from mien.training.settings import changed
 from mien.training.studies.study import Cost, Study, cost_of, folder_name
 
 PROTOCOLS = ("random", "recording", "day=2024-03-03")

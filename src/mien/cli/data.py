@@ -1,0 +1,68 @@
+"""mien data check"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mien.cli.messages import counted, say, track
+from mien.cli.options import PATH, modality_option, overwrite_option, refuse_to_replace
+from mien.outputs.terminal import print_table, printable
+
+if TYPE_CHECKING:
+    from mien.datasets.layouts import Dataset
+
+_FAULTS_SHOWN = 20
+
+
+@click.group()
+def data() -> None:
+    """Tools for labelled data."""
+
+
+@data.command()
+@click.argument("path", type=PATH)
+@click.option("--report", type=PATH, metavar="FILE.html", help="A page with a contact sheet, and every fault.")
+@modality_option
+@overwrite_option
+def check(path: Path, report: Path | None, modality: str, overwrite: bool) -> None:
+    """Count a data set's faces, and name what would spoil training. Exits with 1 if anything does.
+
+    Example: mien data check my-faces/ --report check.html
+    """
+    from mien.datasets.sources import data_name
+    from mien.evaluation import check as checking
+
+    if report:
+        refuse_to_replace(report, overwrite, path)
+    checked = checking.check(read_data(path, modality, crops=False), track)
+    held_out = "; mien holds out the validation part" if checked.is_split_by_mien else ""
+    print(f"{counted(len(checked.entries), 'picture')}, read as {checked.layout}{held_out}.\n")
+    rows = [[label, *(f"{counts[label]:,}" for counts in checked.counts.values())] for label in checked.labels]
+    rows += [["(subjects)", *(f"{checked.groups[split]:,}" for split in checked.counts)]] * bool(checked.groups)
+    print_table([["faces", *checked.counts], *rows])
+    if columns := {name for entry in checked.entries for name in getattr(entry.sample, "tags", ())}:
+        print(f"\nBeside paths, labels and boxes, it gives: {printable(', '.join(sorted(columns)))}.")
+    if not checked.groups:
+        print("\nIt names no subjects, so a person may be on both sides of a split.")
+    print()
+    for kind, faults in checked.faults.items():
+        print(f"{kind}: {len(faults) or 'none'}")
+        for fault in faults[:_FAULTS_SHOWN]:
+            print(f"  {printable(fault.text)}")
+        if len(faults) > _FAULTS_SHOWN:
+            print("  and more, which --report lists")
+    if report:
+        checking.write_sheet(report, checked, data_name(path))
+    say(f"Wrote {report}." if report else "For a contact sheet, add --report check.html.")
+    sys.exit(any(checked.faults.values()))
+
+
+def read_data(path: Path, modality: str, *, crops: bool) -> "Dataset":
+    """With `auto`, as the data says of itself."""
+    from mien.datasets.layouts import read_dataset
+
+    if modality == "auto" and (modality := (dataset := read_dataset(path, crops=crops)).modality) == "visible":
+        return dataset
+    return read_dataset(path, modality, crops=crops)  # type: ignore[arg-type]

@@ -1,0 +1,70 @@
+"""The verifier, the finer pass and the mirrored look, against known geometry and plain loops."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace as replace_field
+
+from mien.imaging.boxes import centres
+from mien.imaging.resample import resize
+from mien.inference import detector
+from mien.inference.card import Blend, VerifierCard
+from mien.inference.detections import Detections
+from mien.inference.model import load_model
+from mien.inference.pipeline import Pipeline
+from mien.inference.verifier import Verifier
+
+
+class WhiteFinder:
+    """In place of a verifier's graph: the box of a crop's white pixels, with every landmark at its first corner."""
+
+    def in_batches(self, crops):
+        boxes = []
+        for crop in crops:
+            rows, columns = np.nonzero(crop[..., 0] > 127)
+            boxes.append((np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) / 64 - 0.5) * 2)
+        return np.zeros(len(boxes)), np.array(boxes), np.array(boxes)[:, None, :2].repeat(5, axis=1)
+
+
+def test_the_verifiers_places_come_back_in_the_photos_pixels():
+    image, truths = np.zeros((200, 300, 3), np.uint8), np.array([[40, 30, 64, 60], [200, 100, 260, 170]])
+    for left, top, right, bottom in truths:
+        image[top:bottom, left:right] = 255
+    loose = Detections(truths + np.array([5.0, -4, 3, 2]), np.array([0.5, 0.9]), None, None, None)
+    card = VerifierCard(training=None, landmarks=True, side=64, margin=2)
+    found = Verifier(WhiteFinder(), card).review(image, loose)
+    np.testing.assert_allclose(found.boxes, truths, atol=1.5)
+    np.testing.assert_allclose(found.landmarks[:, 3], truths[:, :2], atol=1.5)
+    assert found.scores[0] == pytest.approx(0.5) and 0.5 < found.scores[1] < 0.9
+
+
+def test_a_few_small_faces_lead_to_the_smaller_ones_among_them(analyzer, astronaut, monkeypatch):
+    canvas, middles = np.full((1800, 2400, 3), 120, np.uint8), []
+    for place in range(12):
+        span = 64 if place % 3 == 0 or place == 11 else 36
+        left, top = 900 + place % 4 * 90, 1000 + place // 4 * 90
+        canvas[top : top + span, left : left + span] = resize(astronaut[20:220, 124:324], span, span)
+        middles.append((left + span / 2, top + span / 2))
+    faces = analyzer(canvas)
+    assert np.abs(centres(faces.boxes)[:, None] - middles).max(axis=2).min(axis=1).max() < 6
+    monkeypatch.setattr(detector, "FEWEST_HINTS", 99)
+    assert len(analyzer(canvas)) + 4 < len(faces)
+
+
+@pytest.mark.parametrize("limit", [0, 0.6, 1])
+def test_only_unsure_answers_are_averaged_with_the_mirrored_ones(analyzer, astronaut, limit):
+    model = analyzer.model.with_card(reader=replace_field(analyzer.model.card.reader, mirror_below=limit))
+    crops = [np.ascontiguousarray(astronaut[top : top + 144 : 3, 152:296:3, 1]) for top in range(0, 380, 10)]
+    graph, mirrored = model.graph("reader", 1, "cpu"), 0
+    for crop, given in zip(crops, Pipeline(model).reader_outputs(crops), strict=True):
+        own, other = (np.hstack(graph(np.array([each])))[0] for each in (crop, crop[:, ::-1]))
+        is_unsure = np.exp(own[:7]).max() / np.exp(own[:7]).sum() < limit
+        np.testing.assert_allclose(given, (own + other) / 2 if is_unsure else own, atol=1e-3)
+        mirrored += is_unsure
+    assert 0 < mirrored < len(crops) if limit == 0.6 else mirrored == limit * len(crops)
+
+
+def test_a_models_label_is_the_same_once_it_is_saved(tmp_path):
+    model = load_model("default")
+    model = model.with_card(calibration=replace_field(model.card.calibration, photos=Blend(reader=1)))
+    model.save(tmp_path / "saved.mien")
+    assert load_model(tmp_path / "saved.mien").label == model.label
