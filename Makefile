@@ -7,6 +7,7 @@ PEERS ?= ../mien-peers
 RUNS ?= runs
 TERMS = terms=Non-commercial research only, as the training data requires.
 SCENES = --data $(DATA)/wider/train.json --data $(DATA)/expw/train.json --data $(DATA)/no-people-split/train.json
+FACES = --data $(DATA)/fer2013 --data $(DATA)/expw/train.json
 WEIGHTS = src/mien/weights
 
 .PHONY: demo test lint fuzz model thermal-model lightfield-model benchmark
@@ -31,12 +32,16 @@ fuzz: $(VENV)/fuzz.installed
 
 # Each of these rebuilds a shipped model. Run it again to resume.
 model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
-	$(BIN)/mien train reader --out $(RUNS)/reader --set "$(TERMS)" \
-		--data $(DATA)/fer2013 --data $(DATA)/expw/train.json
+	$(BIN)/mien train reader --out $(RUNS)/reader --set "$(TERMS)" $(FACES)
 	$(BIN)/mien train db-mda-n --out $(RUNS)/detector --set "$(TERMS)" $(SCENES)
 	$(BIN)/mien export $(RUNS)/detector $(RUNS)/reader --out $(RUNS)/first-round.mien --overwrite
 	$(BIN)/mien train db-mda-n-mined --init $(RUNS)/first-round.mien --out $(RUNS)/mined --set "$(TERMS)" $(SCENES)
-	$(BIN)/mien export $(RUNS)/mined $(RUNS)/reader --out $(WEIGHTS)/default.mien --overwrite
+	$(BIN)/mien export $(RUNS)/mined $(RUNS)/reader --out $(RUNS)/second-round.mien --overwrite
+	$(BIN)/mien train verifier --init $(RUNS)/second-round.mien --out $(RUNS)/verifier --set "$(TERMS)" $(SCENES)
+	$(BIN)/mien train reader-teacher --out $(RUNS)/teacher --set "$(TERMS)" $(FACES)
+	$(BIN)/mien train reader-taught --init $(RUNS)/reader --out $(RUNS)/taught --set "$(TERMS)" \
+		--set 'teachers=["$(RUNS)/reader", "$(RUNS)/teacher"]' $(FACES) --data $(DATA)/wider/train.json
+	$(BIN)/mien export $(RUNS)/mined $(RUNS)/verifier $(RUNS)/taught --out $(WEIGHTS)/default.mien --overwrite
 
 thermal-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 	$(BIN)/python scripts/split_thermal.py $(DATA)/thermal/cftd/labels.csv $(RUNS)/cftd.csv

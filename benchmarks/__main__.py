@@ -6,15 +6,20 @@ import statistics
 import sys
 from pathlib import Path
 
-from benchmarks import cluster, lightfield, server, thermal, training, video
+from benchmarks import cluster, lightfield, scale, server, thermal, training, video
 from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
+from benchmarks.commands import commands
 from benchmarks.contenders import Mien, Peer, without_reader
-from benchmarks.speed import install_sizes, measure_speed, memory_growth
+from benchmarks.robustness import robustness
+from benchmarks.speed import install_sizes, measure_speed
 
 PEERS = ["face-api", "human-fast", "fer"]
 PARTS = [
     "accuracy",
+    "robustness",
     "speed",
+    "scale",
+    "commands",
     "size",
     "video",
     "tracking",
@@ -30,17 +35,25 @@ PARTS = [
 ]
 AT_LEAST, AT_MOST = ("at least", operator.ge), ("at most", operator.le)
 TARGETS = {
-    "FER+ accuracy": (AT_LEAST, 89),
-    "ExpW right": (AT_LEAST, 38),
-    "WIDER found": (AT_LEAST, 78),
-    "WIDER precision": (AT_LEAST, 90),
+    "FER+ accuracy": (AT_LEAST, 91.5),
+    "FER+ mean recall": (AT_LEAST, 82),
+    "calibration error": (AT_MOST, 3),
+    "not uncertain": (AT_LEAST, 80),
+    "right when not uncertain": (AT_LEAST, 95),
+    "ExpW right": (AT_LEAST, 42),
+    "WIDER found": (AT_LEAST, 85),
+    "WIDER precision": (AT_LEAST, 94),
     "WIDER iou": (AT_LEAST, 73),
-    "London accuracy": (AT_LEAST, 78),
+    "London accuracy": (AT_LEAST, 88),
     "no-people boxes": (AT_MOST, 4),
-    "photo, times the fastest peer": (AT_LEAST, 3),
-    "in a folder, times the fastest peer": (AT_LEAST, 4),
+    "photo, times the fastest peer": (AT_LEAST, 5),
+    "in a folder, times the fastest peer": (AT_LEAST, 8),
     "start to result, times the fastest peer": (AT_LEAST, 2),
-    "peak memory, 3,000 photos over 1,000": (AT_MOST, 1.1),
+    **{f"{size} with {faces} in it, times decoding": (AT_MOST, 1.5) for size in scale.SIZES for faces in (1, 12)},
+    "time, 10,000 photos over 1,000": (AT_MOST, 11),
+    "peak memory, 10,000 photos over 1,000": (AT_MOST, 1.2),
+    "time, 100 faces over 10": (AT_MOST, 10),
+    "peak memory, 100 faces over 10": (AT_MOST, 1.2),
     "frame of 720p, times the fastest peer": (AT_LEAST, 6),
     "IDF1": (AT_LEAST, 0.95),
     "peak memory at 1080p, MB": (AT_MOST, 500),
@@ -114,8 +127,14 @@ def main() -> int:
         measured |= accuracy[ours.name]
     if "speed" in parts:
         measured |= against_peers({each.name: measure_speed(each, data / "photos", work) for each in contenders})
+    if "robustness" in parts:
+        print_table(robustness(ours.model, data))
+    if "scale" in parts:
+        measured |= scale.large_photos(ours, data / "london", work) | scale.many_faces(ours, data / "london", work)
+        measured |= scale.many_files(ours, data / "photos", work)
+    if "commands" in parts:
+        print_table(commands(data, work))
     if "size" in parts:
-        measured["peak memory, 3,000 photos over 1,000"] = memory_growth(ours, data / "photos", work)
         measured["wheel, MB"], measured["base install, MB"] = install_sizes()
     if "video" in parts:
         measured |= against_peers(video.frame_times(ours, peers, data / "london", work))
@@ -151,7 +170,8 @@ def main() -> int:
     for name in measured.keys() & TARGETS.keys():
         (wording, meets), target = TARGETS[name]
         verdicts[name] |= {"target": f"{wording} {target}", "met": "yes" if meets(measured[name], target) else "NO"}
-    print_table(verdicts, digits=2)
+    if verdicts:
+        print_table(verdicts, digits=2)
     return any(verdict["met"] == "NO" for verdict in verdicts.values())
 
 

@@ -1,5 +1,6 @@
 """Accuracy on the test sets, scored alike for every contender."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -11,6 +12,10 @@ from PIL import Image
 from benchmarks.contenders import Contender, Peer, run
 from mien.datasets.ferplus import read_rows
 from mien.faces import EXPRESSIONS
+from mien.metrics.classification import calibration_error
+
+FEWEST = 40  # faces of a class that counts in the mean recall
+TRUST = ("calibration error", "not uncertain", "right when not uncertain")
 
 
 def write_ferplus_crops(data: Path, shared: Path, out: Path) -> None:
@@ -39,20 +44,51 @@ def measure_accuracy(contender: Contender, data: Path, shared: Path, work: Path)
         return json.loads(subprocess.check_output([sys.executable, shared / "score", data / name / "test.json", table]))
 
     def by_folder(table: Path) -> float:
-        """The share of photos whose largest face has the expression that their folder names."""
-        right = [
-            bool(faces) and max(faces, key=lambda face: face[0][2] - face[0][0])[1] == Path(source).parent.name
-            for source, faces in contender.answers(table).items()
-        ]
-        return 100 * float(np.mean(right))
+        return 100 * float(np.concatenate(list(_by_class(contender, table).values())).mean())
+
+    def on_ferplus() -> dict[str, float | None]:
+        """Peers give no calibrated answers, and mark none."""
+        table = results("ferplus", work / "ferplus", "--crops") if contender.reads_crops else None
+        rights = _by_class(contender, table) if table else {}
+        scores = {
+            "FER+ accuracy": table and by_folder(table),
+            "FER+ mean recall": table
+            and 100 * np.mean([np.mean(each) for each in rights.values() if len(each) >= FEWEST]),
+        }
+        return scores | (_trust(table) if table and not isinstance(contender, Peer) else dict.fromkeys(TRUST))
 
     wider, nobody = score("wider"), contender.answers(results("no-people", data / "no-people-split" / "test"))
     return {
-        "FER+ accuracy": by_folder(results("ferplus", work / "ferplus", "--crops")) if contender.reads_crops else None,
+        **on_ferplus(),
         "ExpW right": score("expw")["right"],
         "WIDER found": wider["found"],
         "WIDER precision": wider["precision"],
         "WIDER iou": wider["iou"],
         "London accuracy": by_folder(results("london", data / "london")),
         "no-people boxes": sum(map(len, nobody.values())),
+    }
+
+
+def _by_class(contender: Contender, table: Path) -> dict[str, list[bool]]:
+    """For each photo, whether its largest face has the expression that its folder names."""
+    right: dict[str, list[bool]] = {}
+    for source, faces in contender.answers(table).items():
+        label = Path(source).parent.name
+        right.setdefault(label, []).append(
+            bool(faces) and max(faces, key=lambda face: face[0][2] - face[0][0])[1] == label
+        )
+    return right
+
+
+def _trust(table: Path) -> dict[str, float]:
+    with table.open(encoding="utf-8", newline="") as lines:
+        rows = list(csv.DictReader(lines))
+    right = np.array([row["expression"] == Path(row["source"]).parent.name for row in rows])
+    sure, confidences = (
+        np.array([row["uncertain"] == "false" for row in rows]),
+        [float(row["confidence"]) for row in rows],
+    )
+    error = calibration_error(right, np.array(confidences), np.arange(len(rows))).measure(np.ones(len(rows)))
+    return {
+        name: 100 * float(value) for name, value in zip(TRUST, (error, sure.mean(), right[sure].mean()), strict=True)
     }

@@ -61,9 +61,9 @@ class Peer:
 Contender = Mien | Peer
 
 
-def run(command: list, **environment: str) -> str:
+def run(command: list, *, may_fail: bool = False, **environment: str) -> str:
     result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    if result.returncode:
+    if result.returncode not in (0, may_fail):
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-2000:]}")
     return result.stdout
 

@@ -1,5 +1,6 @@
 """Time, memory and size. Run on an idle machine, and compare only within one run."""
 
+import os
 import shutil
 import statistics
 import sys
@@ -38,18 +39,9 @@ def folder_ms(ours: Mien, photos: Path, work: Path, *options: str, **environment
     paths, out = sorted(photos.iterdir()), work / "timing.csv"
     one, all_of_them = (
         median_ms(lambda inputs=inputs: run([*ours.command(inputs, out), *options], **environment))
-        for inputs in (paths[0], _copies(photos, work, COPIES))
+        for inputs in (paths[0], copies_of(photos, work, COPIES))
     )
     return (all_of_them - one) / (COPIES * len(paths) - 1)
-
-
-def memory_growth(contender: Mien, photos: Path, work: Path) -> float:
-    """Peak memory on three times as many photos, as a ratio."""
-
-    def peak(copies: int) -> float:
-        return peak_megabytes(contender.command(_copies(photos, work, copies), work / "memory.csv"))
-
-    return peak(3 * COPIES) / peak(COPIES)
 
 
 def peak_megabytes(command: list) -> float:
@@ -71,17 +63,18 @@ def install_sizes() -> tuple[float, float]:
         return wheel.stat().st_size / 1e6, sum(path.lstat().st_size for path in environment.rglob("*")) / 1e6
 
 
-def _copies(photos: Path, work: Path, count: int) -> Path:
+def copies_of(photos: Path, work: Path, count: int) -> Path:
     for copy in range(count):
         if not (folder := work / f"photos-x{count}" / str(copy)).exists():
-            shutil.copytree(photos, folder)
+            shutil.copytree(photos, folder, copy_function=os.link)
     return folder.parent
 
 
 def median_ms(action: Callable[[], object]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        action()
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+    return 1000 * statistics.median(seconds_of(action) for _ in range(REPEATS))
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start

@@ -4,13 +4,14 @@ import json
 import shutil
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from benchmarks.contenders import PROGRAM, run
+from benchmarks.speed import seconds_of
 from mien.datasets.manifest import read_manifest, rows_of, write_manifest
 from mien.datasets.samples import LabelledPhoto
 from mien.datasets.sources import read_training_data
@@ -40,12 +41,12 @@ def london(data: Path, work: Path) -> dict[str, float]:
 
     shutil.rmtree(tuned := work / "london-run", ignore_errors=True)
     own = manifest("london-train.csv", people[:-TEST_PEOPLE])
-    tuning = _seconds(lambda: run([PROGRAM, "train", "finetune", "--data", own, "--out", tuned]))
+    tuning = seconds_of(lambda: run([PROGRAM, "train", "finetune", "--data", own, "--out", tuned]))
     adapted, adapting = [], []
     for draw in range(DRAWS):
         own, model = manifest("london-five.csv", people[SHOTS * draw :][:SHOTS]), work / "adapted.mien"
         command = [PROGRAM, "adapt", "default", "--data", own, "--out", model, "--overwrite"]
-        adapting.append(_seconds(lambda command=command: run(command)))
+        adapting.append(seconds_of(lambda command=command: run(command)))
         adapted.append(accuracy(model))
     return {
         "London after finetune": accuracy(tuned / "model.mien"),
@@ -75,7 +76,7 @@ def loading(data: Path, work: Path) -> dict[str, float]:
             shares.append(100 * (loaded - start) / (time.perf_counter() - start))
         results[f"loading, % of a step of {name}"] = statistics.median(shares)
     file = _long_manifest(work)
-    return results | {"manifest of 300,000 rows, s": _seconds(lambda: read_training_data([file]))}
+    return results | {"manifest of 300,000 rows, s": seconds_of(lambda: read_training_data([file]))}
 
 
 def _long_manifest(work: Path) -> Path:
@@ -89,9 +90,3 @@ def _long_manifest(work: Path) -> Path:
         )
         write_manifest(file, rows)
     return file
-
-
-def _seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start

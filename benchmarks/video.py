@@ -18,8 +18,8 @@ FIRST_ACTOR = 50  # the tracker was tuned on clips of the people before
 
 def frame_times(ours: Mien, peers: list[Peer], london: Path, work: Path) -> dict[str, dict[str, float]]:
     """Milliseconds for a frame of 720p with two faces. mien decodes the video; peers get its frames as JPEGs."""
-    loop = _loop(london, 720, work)
-    clip, out, frames = _repeated(loop, 5), work / "video.csv", work / "frames-720"
+    loop = loop_of(london, 720, work)
+    clip, out, frames = repeated(loop, 5), work / "video.csv", work / "frames-720"
     start_up = median_ms(lambda: run([*ours.command(clip, out), "--end", "0.01"]))
     times = {ours.name: (median_ms(lambda: run(ours.command(clip, out))) - start_up) / (5 * 30 * LOOP_S - 1)}
     frames.mkdir(exist_ok=True)
@@ -38,7 +38,7 @@ def memory(ours: Mien, london: Path, work: Path, height: int) -> dict[str, float
 
     def peak(lines: int, minutes: int) -> float:
         return peak_megabytes(
-            ours.command(_repeated(_loop(london, lines, work), 60 * minutes // LOOP_S), work / "long.csv")
+            ours.command(repeated(loop_of(london, lines, work), 60 * minutes // LOOP_S), work / "long.csv")
         )
 
     return {
@@ -55,7 +55,7 @@ def tracking(ours: Mien, london: Path, work: Path) -> dict[str, dict[str, float]
     return {name: {"mean IDF1": statistics.mean(each), "lowest": min(each)} for name, each in scores.items()}
 
 
-def _loop(london: Path, height: int, work: Path) -> Path:
+def loop_of(london: Path, height: int, work: Path) -> Path:
     """Two people who sway, with sound."""
     if not (clip := work / f"loop-{height}.mp4").exists():
         heads = [head_of(photo, height // 4) for photo in sorted((london / "happy").iterdir())[:2]]
@@ -71,7 +71,7 @@ def _loop(london: Path, height: int, work: Path) -> Path:
     return clip
 
 
-def _repeated(loop: Path, times: int) -> Path:
+def repeated(loop: Path, times: int) -> Path:
     if not (clip := loop.with_name(f"{loop.stem}-x{times}.mp4")).exists():
         with av.open(str(clip), "w") as out, av.open(str(loop)) as first:
             copies = [out.add_stream_from_template(stream) for stream in first.streams]

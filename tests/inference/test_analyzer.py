@@ -86,7 +86,7 @@ def test_no_face_is_made_up(analyzer, shape, shade):
 
 def test_roll_follows_the_head(analyzer, astronaut):
     rolls = [analyzer(Image.fromarray(astronaut).rotate(-turn, center=(224, 120))).roll[0] for turn in (-20, 0, 20)]
-    assert np.diff(rolls) == pytest.approx([20, 20], abs=7)  # it is understated, as the docs say
+    assert np.diff(rolls) == pytest.approx([20, 20], abs=4)
 
 
 def test_small_and_blurred_faces_are_uncertain(astronaut):
@@ -95,7 +95,6 @@ def test_small_and_blurred_faces_are_uncertain(astronaut):
     assert "small face" in mien.analyze(cv2.resize(astronaut[65:175, 170:280], (side, side)), crops=True).doubts[0]
 
 
-@pytest.mark.xfail(strict=True, reason="the sharpness limit lies near the noise of 8-bit rounding: docs/models.md")
 def test_heavy_blur_is_named_as_the_reason(astronaut):
     assert "blurred" in mien.analyze(blur(astronaut, 12)[60:180, 166:282], crops=True).doubts[0]
 

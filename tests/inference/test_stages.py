@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace as replace_field
+from support import ASTRONAUT_FACE
 
-from mien.imaging.boxes import centres
+from mien.imaging.boxes import centres, sizes
 from mien.imaging.resample import resize
 from mien.inference import detector
 from mien.inference.card import Blend, VerifierCard
@@ -29,7 +30,7 @@ def test_the_verifiers_places_come_back_in_the_photos_pixels():
     image, truths = np.zeros((200, 300, 3), np.uint8), np.array([[40, 30, 64, 60], [200, 100, 260, 170]])
     for left, top, right, bottom in truths:
         image[top:bottom, left:right] = 255
-    loose = Detections(truths + np.array([5.0, -4, 3, 2]), np.array([0.5, 0.9]), None, None, None)
+    loose = Detections(truths + np.array([5.0, -4, 3, 2]), np.array([0.5, 0.9]), np.full((2, 5, 2), np.nan), None, None)
     card = VerifierCard(training=None, landmarks=True, side=64, margin=2)
     found = Verifier(WhiteFinder(), card).review(image, loose)
     np.testing.assert_allclose(found.boxes, truths, atol=1.5)
@@ -40,14 +41,14 @@ def test_the_verifiers_places_come_back_in_the_photos_pixels():
 def test_a_few_small_faces_lead_to_the_smaller_ones_among_them(analyzer, astronaut, monkeypatch):
     canvas, middles = np.full((1800, 2400, 3), 120, np.uint8), []
     for place in range(12):
-        span = 64 if place % 3 == 0 or place == 11 else 36
-        left, top = 900 + place % 4 * 90, 1000 + place // 4 * 90
-        canvas[top : top + span, left : left + span] = resize(astronaut[20:220, 124:324], span, span)
-        middles.append((left + span / 2, top + span / 2))
+        span = 260 if place in (0, 3, 8, 11) else 135  # faces of 52 and 27 pixels
+        left, top = 600 + place % 4 * 270, 700 + place // 4 * 270
+        canvas[top : top + span, left : left + span] = resize(astronaut, span, span)
+        middles.append(np.array([left, top]) + centres(ASTRONAUT_FACE) * span / 512)
     faces = analyzer(canvas)
     assert np.abs(centres(faces.boxes)[:, None] - middles).max(axis=2).min(axis=1).max() < 6
     monkeypatch.setattr(detector, "FEWEST_HINTS", 99)
-    assert len(analyzer(canvas)) + 4 < len(faces)
+    assert len(analyzer(canvas)) + 3 < len(faces)
 
 
 @pytest.mark.parametrize("limit", [0, 0.6, 1])
@@ -68,3 +69,13 @@ def test_a_models_label_is_the_same_once_it_is_saved(tmp_path):
     model = model.with_card(calibration=replace_field(model.card.calibration, photos=Blend(reader=1)))
     model.save(tmp_path / "saved.mien")
     assert load_model(tmp_path / "saved.mien").label == model.label
+
+
+@pytest.mark.parametrize("face", [200, 300, 420, 560])
+def test_a_large_face_is_not_missed_beside_a_small_one_that_is_found_at_once(analyzer, astronaut, hopper, face):
+    canvas, span = np.full((600, 900, 3), 120, np.uint8), round(face / 103 * 200)
+    large = resize(astronaut[20:220, 124:324], span, span)[max(0, span - 600) // 2 :, max(0, span - 700) // 2 :][
+        :600, :700
+    ]
+    canvas[: len(large), : large.shape[1]], canvas[:200, 700:] = large, resize(hopper[:500, :500], 200, 200)
+    assert sizes(analyzer(canvas).boxes) == pytest.approx([face, 90], rel=0.2)

@@ -6,6 +6,7 @@ from support import call_mien, succeed
 
 import mien
 from mien.datasets.ferplus import read_ferplus
+from mien.inference.detector import pyramid
 from mien.inference.pipeline import Pipeline
 from mien.media.photo import read_photo
 from mien.training.explain import explain, grad_cam
@@ -47,7 +48,8 @@ def test_the_same_holds_for_the_detector_and_for_the_chosen_face(astronaut, hopp
     for face in (0, 1):
         why = explain(Pipeline(analyzer.model), photo, face, "happy")
         _, picture, heat, box = why.heats[1]
-        assert why.faces.boxes[face, 2] - why.faces.boxes[face, 0] == pytest.approx((box[2] - box[0]) * 1.6, rel=0.1)
+        shrunk = photo.shape[1] / next(pyramid(analyzer.model.card.detector, photo, None)).shape[1]
+        assert why.faces.boxes[face, 2] - why.faces.boxes[face, 0] == pytest.approx((box[2] - box[0]) * shrunk)
 
         def evidence(pixels):
             padded = np.pad(pixels, [(0, -len(pixels) % 32), (0, -pixels.shape[1] % 32), (0, 0)])

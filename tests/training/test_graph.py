@@ -29,10 +29,14 @@ def test_the_papers_network_agrees_with_its_graph_at_any_size(astronaut):
 
 
 # The shipped detectors are all one network.
-@pytest.mark.parametrize(("name", "stage"), [("default", "detector"), *((name, "reader") for name in shipped_names())])
+@pytest.mark.parametrize(
+    ("name", "stage"),
+    [("default", "detector"), ("default", "verifier"), *((name, "reader") for name in shipped_names())],
+)
 def test_a_shipped_model_exports_again_to_the_same_answers(name, stage, astronaut):
     model = load_model(name)
     pixels = astronaut[None, :288].copy() if stage == "detector" else astronaut[None, 72:168:2, 176:272:2, 1].copy()
+    pixels = astronaut[None, 8:264:4, 96:352:4].copy() if stage == "verifier" else pixels
     pixels = np.stack([pixels] * 3, axis=1) if name == "lightfield" else pixels
     again = graph_of(model.card.stages[stage].training, model.weights[stage])  # which holds it to PyTorch
     for shipped, rebuilt in zip(

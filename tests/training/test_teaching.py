@@ -72,7 +72,7 @@ def test_mixup_blends_targets_as_it_blends_pixels(monkeypatch):
     faces = [VotedFace(np.full((48, 48), 200 * index, np.uint8), np.eye(7)[index]) for index in (0, 1)]
     pool = Crops(Samples(faces=faces), EXPRESSIONS, load_recipe("reader", ["mixup=0.9"]), None, untracked)
     drawn = [pool.draw(np.random.default_rng(seed), seed / 20) for seed in range(20)]
-    assert all(crop.float().mean() == pytest.approx(200 * target[1], abs=0.6) for crop, target, _ in drawn)
+    assert all(crop.numpy().mean() == pytest.approx(200 * target[1].item(), abs=0.6) for crop, target, _ in drawn)
     assert sum(0 < target[1] < 1 for _, target, _ in drawn) > 3
 
 

@@ -31,3 +31,10 @@ def ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(N, M) intersections over unions."""
     common = intersections(first, second)
     return common / np.maximum(areas(first)[:, None] + areas(second) - common, 1e-9)
+
+
+def move_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """A face is an oval, so its turned box is that of the turned ellipse, not of the turned corners."""
+    middles = centres(boxes) @ matrix[:, :2].T + matrix[:, 2]
+    halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ (matrix[:, :2] ** 2).T)
+    return np.hstack([middles - halves, middles + halves])

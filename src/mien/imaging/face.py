@@ -12,6 +12,9 @@ MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
 NOSE_DEPTH = 0.45
 # The side of a crop, in face sizes, that frames a detected face as FER2013 frames its own.
 FER_MARGIN = 1.1
+# From landmarks as complex numbers to a line across the face: the eye line and the mouth line, which shrink as the head
+# turns, plus the line from eyes to mouth turned by a quarter, which then takes over.
+_ACROSS = np.array([-1, 1, 0, -1, 1]) - 0.5j * np.array([-1, -1, 0, 1, 1])
 
 
 def head_angles(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -21,14 +24,17 @@ def head_angles(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     points = landmarks[..., 0] + 1j * landmarks[..., 1]
     eyes, mouth = (points[:, 0] + points[:, 1]) / 2, (points[:, 3] + points[:, 4]) / 2
-    down = mouth - eyes
-    # The eye line shrinks as the head turns, and the eye-to-mouth line then takes over.
-    across = points[:, 1] - points[:, 0] + points[:, 4] - points[:, 3] - 1j * down
-    roll = np.angle(across)
+    down, roll = mouth - eyes, np.angle(points @ _ACROSS)
     upright = np.exp(-1j * roll)
     nose_offset = ((points[:, 2] - (eyes + mouth) / 2) * upright).real
     yaw = np.arcsin(np.clip(nose_offset / np.maximum(NOSE_DEPTH * np.abs(down), 1e-6), -1, 1))
     return np.degrees(yaw), np.degrees(roll)
+
+
+def rolls_of(landmarks: np.ndarray) -> np.ndarray:
+    """By how many degrees to turn each face back; 0 where its landmarks are unknown."""
+    rolls = np.angle((landmarks[..., 0] + 1j * landmarks[..., 1]) @ _ACROSS, deg=True)
+    return np.where(np.isnan(rolls), 0, rolls)
 
 
 def cut_face(image: np.ndarray, box: np.ndarray | None, roll: float, side: int, margin: float) -> np.ndarray:

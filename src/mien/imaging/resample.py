@@ -37,29 +37,28 @@ def view_matrix(centre: np.ndarray, scale: float, degrees: float, width: int, he
     Coordinates are those of boxes: the first pixel spans 0 to 1.
     """
     cos, sin = scale * math.cos(math.radians(degrees)), scale * math.sin(math.radians(degrees))
-    linear = np.array([[cos, sin], [-sin, cos]])
-    return np.column_stack([linear, np.array([width, height]) / 2 - linear @ centre])
+    x, y = float(centre[0]), float(centre[1])
+    return np.array([[cos, sin, width / 2 - cos * x - sin * y], [-sin, cos, height / 2 + sin * x - cos * y]])
 
 
 def warp(image: np.ndarray, matrix: np.ndarray, width: int, height: int, *, extend_edges: bool) -> np.ndarray:
     """Render the view that `view_matrix` describes. Beyond the picture lies grey, or its edge pixels."""
     scale = math.hypot(matrix[0, 0], matrix[0, 1])
-    back: np.ndarray = cv2.invertAffineTransform(matrix)
-    corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ back.T
-    size, spare = np.array(image.shape[1::-1]), 2 * max(1, 1 / scale)
-    low = np.clip(corners.min(axis=0) - spare, 0, size - 1).astype(int)
-    high = np.clip(corners.max(axis=0) + spare, low + 1, size).astype(int)
-    region, span = image[low[1] : high[1], low[0] : high[0]], high - low
-    shrunk = np.ceil(span * min(1, 1.25 * scale)).astype(int)
-    if scale < 0.8:
-        region = resize(region, *shrunk)
-    # From the view's pixel centres to the region's.
-    back[:, 2] += back[:, :2].sum(axis=1) / 2 - low
-    back *= (shrunk / span)[:, None]
-    back[:, 2] -= 0.5
+    spare, spans, sides, back = 2 * max(1, 1 / scale), [], [], []
+    # On plain floats, one axis at a time: for a small crop, NumPy's calls would take longer than the pixels.
+    for (across, down, start), size in zip(cv2.invertAffineTransform(matrix).tolist(), image.shape[1::-1], strict=True):
+        corners = [start + across * x + down * y for x in (0, width) for y in (0, height)]
+        low = int(min(max(min(corners) - spare, 0), size - 1))
+        high = int(min(max(max(corners) + spare, low + 1), size))
+        spans.append(slice(low, high))
+        sides.append(math.ceil((high - low) * min(1, 1.25 * scale)))
+        share = sides[-1] / (high - low)
+        # From the view's pixel centres to the region's.
+        back.append([across * share, down * share, (start + (across + down) / 2 - low) * share - 0.5])
+    region = image[spans[1], spans[0]]
     return cv2.warpAffine(
-        region,
-        back,
+        resize(region, *sides) if scale < 0.8 else region,
+        np.array(back),
         (width, height),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE if extend_edges else cv2.BORDER_CONSTANT,

@@ -54,11 +54,15 @@ class Model:
     @cached_property
     def label(self) -> str:
         """Its name and a short hash of all that decides its answers."""
-        as_loaded = msgspec.json.decode(msgspec.json.encode(self.card), type=Card)  # where 0 has become 0.0
-        digest = hashlib.sha256(msgspec.json.encode(as_loaded))
+        digest = hashlib.sha256(self._card_text)
         for stage in self.card.stages:
             digest.update(self.graphs[stage])
         return f"{self.card.name}@{digest.hexdigest()[:8]}"
+
+    @property
+    def _card_text(self) -> bytes:
+        """As it would be once loaded, where 0 has become 0.0."""
+        return msgspec.json.encode(msgspec.json.decode(msgspec.json.encode(self.card), type=Card))
 
     def with_card(self, **changes: object) -> "Model":
         """The graphs that are loaded stay so."""
@@ -67,7 +71,7 @@ class Model:
         return changed
 
     def save(self, path: Path) -> None:
-        members = {_CARD: msgspec.json.format(msgspec.json.encode(self.card))}
+        members = {_CARD: msgspec.json.format(self._card_text)}
         for stage in self.card.stages:
             members |= {f"{stage}.onnx": self.graphs[stage], f"{stage}.safetensors": self.weights[stage]}
         # Stored, not deflated: unpacking would be a large part of start-up.

@@ -9,7 +9,7 @@ import numpy as np
 from mien.errors import ModelError
 from mien.faces import Faces
 from mien.imaging.boxes import sizes
-from mien.imaging.face import FER_MARGIN, cut_face, head_angles, sharpness, whole_box
+from mien.imaging.face import FER_MARGIN, cut_face, head_angles, rolls_of, sharpness, whole_box
 from mien.imaging.lightfield.field import LightField, Scene, picture_of
 from mien.imaging.lightfield.stacks import cut_stack
 from mien.imaging.thermal import filtered, is_black_hot
@@ -113,7 +113,7 @@ class Pipeline:
         """For each face a plain grey crop, and what the reader takes."""
         reader, image = self.card.reader, ~picture_of(scene) if found.negative.any() else picture_of(scene)
         side, margin = (reader.side, reader.margin) if reader else (_PLAIN_SIDE, FER_MARGIN)
-        rolls = np.nan_to_num(head_angles(found.landmarks)[1])
+        rolls = rolls_of(found.landmarks).tolist()
         places = [(None if self.crops else box, roll) for box, roll in zip(found.boxes, rolls, strict=True)]
         crops = [cut_face(image, box, roll, side, margin) for box, roll in places]
         if reader and isinstance(scene, LightField):

@@ -2,16 +2,18 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from mien.imaging.boxes import centres, sizes
-from mien.imaging.face import cut_around
+from mien.imaging.boxes import centres, move_boxes, sizes
+from mien.imaging.face import cut_around, rolls_of
+from mien.imaging.resample import view_matrix
 from mien.inference.card import VerifierCard
 from mien.inference.detections import Detections
 from mien.inference.runtime import Graph
 
-CANDIDATE_SCORE = 0.12  # the detector's, from which a box earns a look
-OWN_WEIGHT = 0.6  # of the verifier's logit; the rest is the detector's
+CANDIDATE_SCORE = 0.08  # the detector's, from which a box earns a look
+CLEAR_SIZE = 16  # pixels; up to this the detector's landmarks are guesses, and from twice this they are trusted
 _SUREST = 1 - 1e-4
 
 
@@ -22,15 +24,20 @@ class Verifier(NamedTuple):
     def review(self, image: np.ndarray, found: Detections) -> Detections:
         if not len(found.boxes):
             return found
-        middles, units = centres(found.boxes), sizes(found.boxes).clip(2)
-        places = zip(middles, units * self.card.margin, strict=True)
+        # Turned upright first: each stage understates a lean, and what is left of it is then small.
+        spans = sizes(found.boxes).clip(2)
+        rolls = rolls_of(found.landmarks) * (spans / CLEAR_SIZE - 1).clip(0, 1)
+        places = list(zip(centres(found.boxes), spans.tolist(), rolls.tolist(), strict=True))
         logits, boxes, landmarks = self.graph.in_batches(
-            cut_around(image, middle, span, 0, self.card.side) for middle, span in places
+            cut_around(image, middle, size * self.card.margin, roll, self.card.side) for middle, size, roll in places
+        )
+        backs = np.array(
+            [cv2.invertAffineTransform(view_matrix(middle, 1 / size, roll, 0, 0)) for middle, size, roll in places]
         )
         first = found.scores.clip(max=_SUREST)
-        joint = OWN_WEIGHT * logits.astype(float) + (1 - OWN_WEIGHT) * np.log(first / (1 - first))
+        joint = (logits.astype(float) + np.log(first / (1 - first))) / 2
         return found._replace(
-            boxes=np.tile(middles, 2) + boxes * units[:, None],
+            boxes=np.concatenate([move_boxes(box[None], back) for box, back in zip(boxes, backs, strict=True)]),
             scores=np.exp(-np.logaddexp(0, -joint)),
-            landmarks=middles[:, None] + landmarks * units[:, None, None],
+            landmarks=landmarks @ backs[..., :2].mT + backs[:, None, :, 2],
         )

@@ -12,11 +12,11 @@ from torch.nn import functional
 
 from mien.datasets.samples import LabelledPhoto
 from mien.imaging import degrade
-from mien.imaging.boxes import centres, sizes
+from mien.imaging.boxes import centres, move_boxes, sizes
 from mien.imaging.face import MIRRORED_LANDMARKS, cut_around
 from mien.imaging.resample import PAD_GREY, view_matrix
 from mien.training.recipes import VerifierRecipe
-from mien.training.scenes import SMALLEST_FACE, Decoded, move_boxes, weather
+from mien.training.scenes import SMALLEST_FACE, Decoded, weather
 
 FACE_SHARE, DECOY_SHARE = 0.45, 0.45  # the other boxes miss a face, or frame a whole group
 CLEAR_SIZE = 20  # pixels

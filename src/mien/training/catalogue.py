@@ -119,7 +119,7 @@ RECIPES: dict[str, Recipe] = {
         rate=4e-3,
         landmark_weight=0,
     ),
-    "verifier": VerifierRecipe(epochs=24, epoch_samples=32768, val_samples=3000, batch=128, rate=1.5e-3),
+    "verifier": VerifierRecipe(epochs=30, epoch_samples=32768, val_samples=3000, batch=128, rate=1.5e-3),
     "reader": ReaderRecipe(epochs=40, epoch_samples=25600, batch=128, rate=2e-3),
     "reader-teacher": ReaderRecipe(
         net=ReaderShape(backbone="vit_small_patch14_dinov2.lvd142m"),
@@ -147,6 +147,9 @@ RECIPES: dict[str, Recipe] = {
         sure_accuracy=0.8,
         filters="detail",
         visible_share=0.15,
+    ),
+    "thermal-frames": ReaderRecipe(
+        modality="thermal", side=128, epochs=40, batch=32, rate=1.5e-3, balance=0, sure_accuracy=0.8
     ),
     "lightfield-fusion": FusionRecipe(
         modality="lightfield",

@@ -13,7 +13,7 @@ from mien.errors import InputError
 from mien.faces import EXPRESSIONS
 from mien.imaging import degrade, mock_thermal
 from mien.imaging.boxes import sizes
-from mien.imaging.face import FER_MARGIN, cut_face, cut_whole, head_angles
+from mien.imaging.face import FER_MARGIN, cut_face, cut_whole, rolls_of
 from mien.imaging.thermal import filtered, is_black_hot
 from mien.inference.parallel import Progress, map_all
 from mien.media.photo import read_photo
@@ -117,7 +117,7 @@ def labelled_places(
     """The box, roll and label of each face of one of the classes. No box means the whole picture."""
     if isinstance(sample, VotedFace) or sample.is_crop:
         return [(None, 0, sample.label)] if sample.label in classes else []
-    places = zip(sample.boxes, np.nan_to_num(head_angles(sample.landmarks)[1]), sample.labels, strict=True)
+    places = zip(sample.boxes, rolls_of(sample.landmarks), sample.labels, strict=True)
     return [
         (box, roll, label)
         for box, roll, label in places

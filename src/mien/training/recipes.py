@@ -71,9 +71,7 @@ class VerifierRecipe(Schedule, frozen=True, kw_only=True, tag="verifier"):
     net: VerifierShape = VerifierShape()
     side: Annotated[int, msgspec.Meta(ge=32, le=1024, multiple_of=32)] = 64
     margin: Annotated[float, msgspec.Meta(ge=1, le=8)] = 2.2
-    native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = (
-        200  # for the detector, which can then look less closely
-    )
+    native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = 160  # for the detector, which can then be coarser
 
     def __post_init__(self) -> None:
         if self.best == "accuracy":

@@ -9,7 +9,7 @@ import torch
 
 from mien.datasets.samples import LabelledPhoto
 from mien.imaging import degrade, mock_thermal
-from mien.imaging.boxes import areas, centres, clip, sizes
+from mien.imaging.boxes import areas, centres, clip, move_boxes, sizes
 from mien.imaging.face import MIRRORED_LANDMARKS
 from mien.imaging.resample import view_matrix, warp
 from mien.inference.parallel import map_in_order
@@ -150,13 +150,6 @@ def _aim(
         centre = extent * random.random(2)
     inset = np.minimum(0.42 * tile / scale, extent / 2)
     return scale, centre.clip(inset, extent - inset)
-
-
-def move_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """A face is an oval, so its turned box is that of the turned ellipse, not of the turned corners."""
-    middles = centres(boxes) @ matrix[:, :2].T + matrix[:, 2]
-    halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ (matrix[:, :2] ** 2).T)
-    return np.hstack([middles - halves, middles + halves])
 
 
 def weather(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
