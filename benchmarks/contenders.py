@@ -77,7 +77,7 @@ def without_reader(model: str, out: Path) -> Mien:
     whole = load_model(model)
     calibration = replace_field(whole.card.calibration, photos=Blend(detector=1))
     as_trained = {key: whole.card.detector.training.recipe[key] for key in ("native_side", "size_penalty")}
-    detector = replace_field(whole.card.detector, **as_trained)
+    detector = replace_field(whole.card.detector, whole_cells=UNSET, **as_trained)
     whole.with_card(detector=detector, verifier=UNSET, reader=None, calibration=calibration).save(out)
     return Mien("DB-MDA alone", str(out), reads_crops=False)
 

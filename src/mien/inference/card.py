@@ -33,6 +33,7 @@ class DetectorCard(msgspec.Struct, frozen=True, kw_only=True):
     # Photos are fitted into this side. Without it, their scale is sqrt(native_side / their side).
     fixed_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] | None = None
     native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = 280
+    whole_cells: bool | UnsetType = UNSET  # the scale is rounded so that the shorter side needs no padding
     largest_face: Annotated[int, msgspec.Meta(ge=32)] = 150  # in input pixels; larger ones need a coarser pass
     # A real face that is large gets a high score, so a middling one is mostly a hand or an animal. The logit of a
     # score falls by this much for each of two doublings above the size at which faces are easy.

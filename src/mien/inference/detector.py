@@ -94,9 +94,7 @@ def pyramid(card: DetectorCard, image: np.ndarray, min_face: float | None) -> It
         scale = card.fixed_side / max(width, height)
     else:
         scale = math.sqrt(card.native_side / math.sqrt(width * height))
-        if (
-            cells := round(scale * min(width, height) / COARSEST_STRIDE)
-        ) >= 4:  # the shorter side then needs no padding
+        if card.whole_cells and (cells := round(scale * min(width, height) / COARSEST_STRIDE)) >= 4:
             scale = cells * COARSEST_STRIDE / min(width, height)
     scale = min(
         max(scale, EASY_FACE / min_face if min_face else 0),

@@ -75,7 +75,7 @@ def _assembled(
         if "detector" not in stages:
             raise UsageError("a verifier needs a detector: add a detector's run, or a --base")
         native_side = new["verifier"].training.recipe["native_side"]
-        stages["detector"] = replace(stages["detector"], native_side=native_side, size_penalty=0)
+        stages["detector"] = replace(stages["detector"], native_side=native_side, size_penalty=0, whole_cells=True)
     labelled = [new[stage].training.classes for stage in ANSWERING if stage in new]
     classes = next(filter(None, [*labelled, base.card.classes if base else ()]), None)
     if "reader" in stages and stages["reader"].classes != classes:

@@ -35,9 +35,11 @@ def stage_card(plan: Plan, trained_on: list[Samples]) -> StageCard:
     if isinstance(recipe, FieldRecipe):
         return ReaderCard(training=training, side=recipe.side, margin=recipe.margin, parts=recipe.net.parts)
     if isinstance(recipe, ReaderRecipe | FrameRecipe):
+        # On a new day, a thermal reader's confidence says little.
+        mirror_below = 1 if recipe.modality == "thermal" else MIRROR_BELOW
         card = ReaderCard(training=training, side=recipe.side, margin=1, filters=recipe.filters or msgspec.UNSET)
         return (
-            replace(card, margin=recipe.margin, mirror_below=MIRROR_BELOW) if isinstance(recipe, ReaderRecipe) else card
+            replace(card, margin=recipe.margin, mirror_below=mirror_below) if isinstance(recipe, ReaderRecipe) else card
         )
     landmarks = any(np.isfinite(photo.landmarks).any() for samples in trained_on for photo in samples.photos)
     if isinstance(recipe, VerifierRecipe):
