@@ -58,6 +58,8 @@ def test_a_run_can_grow_longer_but_not_change(coco, tmp_path, monkeypatch):
     train(READER, [coco], run)
     with pytest.raises(UsageError, match="differs in rate"):
         train(load_recipe("reader", [*RECIPES["reader"], "rate=0.1"]), [coco], run)
+    with pytest.raises(UsageError, match="differs in its data"):
+        train(READER, [write_coco(tmp_path / "fewer", 16)], run)
     longer = load_recipe("reader", [*RECIPES["reader"], "epochs=4"])
     train(longer, [coco], run)
     assert read_checkpoint(run.checkpoint)["global_step"] == 8
