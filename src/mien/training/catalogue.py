@@ -134,7 +134,7 @@ RECIPES: dict[str, Recipe] = {
         precision="bf16-mixed",
     ),
     "reader-taught": ReaderRecipe(
-        epochs=56, epoch_samples=25600, batch=128, rate=2e-3, balance=0.33, mixup=0.35, seed=1
+        epochs=56, epoch_samples=25600, batch=128, rate=2e-3, balance=0.33, mixup=0.35, sure_accuracy=0.96, seed=1
     ),
     "thermal-reader": ReaderRecipe(
         modality="thermal",
