@@ -20,13 +20,13 @@ def outside_scores(truth, table):
 
 def test_ferplus(real_data):
     scores = evaluate(real_data / "fer2013")
-    assert scores["accuracy"] >= 89
-    assert scores["accuracy when not uncertain"] >= 93
-    assert scores["calibration error"] <= 4
+    assert scores["accuracy"] >= 90.5
+    assert scores["accuracy when not uncertain"] >= 95
+    assert scores["calibration error"] <= 3
 
 
 @pytest.mark.parametrize(
-    ("name", "floors"), [("wider", {"found": 78, "precision": 90, "iou": 73}), ("expw", {"right": 38})]
+    ("name", "floors"), [("wider", {"found": 85, "precision": 91, "iou": 73}), ("expw", {"right": 38})]
 )
 def test_photos_and_that_evaluate_agrees_with_the_outside_scorer(real_data, tmp_path, name, floors):
     truth = real_data / name / "test.json"

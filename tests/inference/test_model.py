@@ -41,7 +41,9 @@ def within(stored, now):
     return stored == now
 
 
-@pytest.mark.parametrize(("name", "kind"), [("card-1.json", Card), ("card-2.json", Card), ("run-1.json", Plan)])
+@pytest.mark.parametrize(
+    ("name", "kind"), [("card-1.json", Card), ("card-2.json", Card), ("card-3.json", Card), ("run-1.json", Plan)]
+)
 def test_each_stored_format_opens_whole(name, kind):
     text = (STORED / name).read_bytes()
     assert within(json.loads(text), json.loads(msgspec.json.encode(msgspec.json.decode(text, type=kind))))
