@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 
 import mien
-from benchmarks.speed import median_ms
+from benchmarks.speed import seconds_of
 from mien.inference.runtime import Graph
 from mien.nets.thermal import ThermalNet, ThermalShape
 from mien.training.graph import reader_graph
+
+TURNS = 11
 
 
 def speed(data: Path, work: Path) -> dict[str, float]:
@@ -17,6 +19,13 @@ def speed(data: Path, work: Path) -> dict[str, float]:
         file.write_bytes(reader_graph(ThermalNet(ThermalShape(), 5), 224))
     frames, analyzer = sorted((data / "thermal" / "cftd").glob("*/*.jpg"))[::25], mien.Analyzer("thermal", threads=1)
     paper, ready = Graph(file.read_bytes(), 1, "cpu"), np.zeros((1, 224, 224), np.uint8)
-    ours = median_ms(lambda: [analyzer(frame) for frame in frames]) / len(frames)
-    theirs = median_ms(lambda: [paper(ready) for _ in range(10)]) / 10
+    # By turns, so that a machine whose speed drifts slows both alike.
+    turns = [
+        (
+            seconds_of(lambda: [analyzer(frame) for frame in frames]) / len(frames),
+            seconds_of(lambda: [paper(ready) for _ in range(10)]) / 10,
+        )
+        for _ in range(TURNS)
+    ]
+    ours, theirs = (1000 * np.median(turns, axis=0)).tolist()
     return {"thermal frame, ms": ours, "B5, ms": theirs, "thermal frame, times B5": theirs / ours}

@@ -1,6 +1,6 @@
 """From a thermal picture's false colours back to their order of warmth."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -45,7 +45,7 @@ def warmth_of(image: np.ndarray) -> np.ndarray:
     Which end is hot cannot be told from the colours alone.
     """
     pixels = image.reshape(-1, 3)
-    sample = pixels[np.random.default_rng(0).integers(len(pixels), size=_SAMPLE)]
+    sample = pixels[_sampled(len(pixels))]
     if np.ptp(sample, axis=1).mean() > _GREY_SPREAD:
         palettes = _palettes()
         # A cheap round on a quarter of each palette's colours, then an exact one among the best.
@@ -54,6 +54,11 @@ def warmth_of(image: np.ndarray) -> np.ndarray:
         if misfits.min() < _MOST_MISFIT:
             return _places(pixels, shortlist[misfits.argmin()]).reshape(image.shape[:2])
     return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+
+
+@lru_cache(8)
+def _sampled(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(count, size=_SAMPLE)
 
 
 @cache

@@ -20,8 +20,10 @@ def as_picture(values: np.ndarray, *, is_celsius: bool = False) -> np.ndarray:
     low, high = np.percentile(values[::step, ::step], _ENDS)
     if is_celsius and low < 30 < high:
         low, high = np.clip([low, high], *_USEFUL_CELSIUS)
-    grey = np.rint((values - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
-    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+    is_8_bit = values.dtype == np.uint8  # a table of its 256 levels is then less work
+    levels = np.arange(256) if is_8_bit else values
+    grey = np.rint((levels - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
+    return cv2.cvtColor(cv2.LUT(values, grey) if is_8_bit else grey, cv2.COLOR_GRAY2RGB)
 
 
 def is_black_hot(crop: np.ndarray) -> bool:
