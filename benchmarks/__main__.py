@@ -153,7 +153,7 @@ def main() -> int:
             f"fusion over the centre view, {name}": gain
             for name, gain in zip(scores, gains["centre view"], strict=True)
         }
-        measured["fusion over the refocused mean, on average"] = statistics.mean(gains["refocused mean"])
+        measured["fusion over the refocused mean, on average"] = round(statistics.mean(gains["refocused mean"]), 6)
     others = {
         "thermal": lambda: thermal.speed(data, work),
         "depth": lambda: lightfield.depth(data, work),
