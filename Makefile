@@ -38,10 +38,11 @@ model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 	$(BIN)/mien train db-mda-n-mined --init $(RUNS)/first-round.mien --out $(RUNS)/mined --set "$(TERMS)" $(SCENES)
 	$(BIN)/mien export $(RUNS)/mined $(RUNS)/reader --out $(RUNS)/second-round.mien --overwrite
 	$(BIN)/mien train verifier --init $(RUNS)/second-round.mien --out $(RUNS)/verifier --set "$(TERMS)" $(SCENES)
+	$(BIN)/mien train verifier-hard --init $(RUNS)/verifier/model.mien --out $(RUNS)/hard --set "$(TERMS)" $(SCENES)
 	$(BIN)/mien train reader-teacher --out $(RUNS)/teacher --set "$(TERMS)" $(FACES)
 	$(BIN)/mien train reader-taught --init $(RUNS)/reader --out $(RUNS)/taught --set "$(TERMS)" \
 		--set 'teachers=["$(RUNS)/reader", "$(RUNS)/teacher"]' $(FACES) --data $(DATA)/wider/train.json
-	$(BIN)/mien export $(RUNS)/mined $(RUNS)/verifier $(RUNS)/taught --out $(WEIGHTS)/default.mien --overwrite
+	$(BIN)/mien export $(RUNS)/mined $(RUNS)/hard $(RUNS)/taught --out $(WEIGHTS)/default.mien --overwrite
 
 thermal-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 	$(BIN)/python scripts/split_thermal.py $(DATA)/thermal/cftd/labels.csv $(RUNS)/cftd.csv

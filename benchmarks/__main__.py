@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import cluster, lightfield, scale, server, thermal, training, video
 from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
 from benchmarks.commands import commands
-from benchmarks.contenders import Mien, Peer, without_reader
+from benchmarks.contenders import Mien, Peer, without_int8, without_reader
 from benchmarks.robustness import robustness
 from benchmarks.speed import install_sizes, measure_speed
 
@@ -109,7 +109,8 @@ def main() -> int:
     work.mkdir(exist_ok=True)
     ours = Mien("mien", options.model)
     peers = [Peer(name, shared / "peers" / "run", options.peers) for name in options.peer or PEERS]
-    contenders, measured = [ours, without_reader(options.model, work / "alone.mien"), *peers], {}
+    variants = [without_int8(options.model, work / "fp32.mien"), without_reader(options.model, work / "alone.mien")]
+    contenders, measured = [ours, *variants, *peers], {}
 
     parts = options.only or PARTS
 

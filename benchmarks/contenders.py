@@ -1,6 +1,7 @@
 """mien and its peers behind one interface: the command that turns photos into a results file."""
 
 import csv
+import dataclasses
 import json
 import os
 import subprocess
@@ -80,6 +81,13 @@ def without_reader(model: str, out: Path) -> Mien:
     detector = replace_field(whole.card.detector, whole_cells=UNSET, **as_trained)
     whole.with_card(detector=detector, verifier=UNSET, reader=None, calibration=calibration).save(out)
     return Mien("DB-MDA alone", str(out), reads_crops=False)
+
+
+def without_int8(model: str, out: Path) -> Mien:
+    """As devices other than the CPU run it."""
+    whole = load_model(model)
+    dataclasses.replace(whole, graphs={stage: whole.graphs[stage] for stage in whole.card.stages}).save(out)
+    return Mien("mien in fp32", str(out))
 
 
 def _likeliest(probabilities: dict[str, float] | None) -> str:

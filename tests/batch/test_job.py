@@ -47,7 +47,9 @@ def test_resume_reads_only_what_is_new_or_changed(analyzer, photos, tmp_path, mo
     write(analyzer, photos, table)
     shutil.copy(photos / "a.jpg", photos / "more" / "c.jpg")
     shutil.copy(photos / "a.jpg", photos / "0.jpg")
-    monkeypatch.setattr(analyzer, "attempt", lambda path, alone, run=analyzer.attempt: read.append(path) or run(path))
+    monkeypatch.setattr(
+        analyzer, "attempt", lambda source, alone, run=analyzer.attempt: read.append(source.path) or run(source)
+    )
     write(analyzer, photos, table, resume=True)
     assert sorted(read) == [str(photos / "0.jpg"), str(photos / "more" / "c.jpg")]
     assert [row["status"] for row in read_rows(table)] == ["ok"] * 5

@@ -3,17 +3,20 @@
 import numpy as np
 import pytest
 import torch
-from support import call_mien, save, succeed, write_coco, write_ferplus
+from support import ASTRONAUT_FACE, call_mien, save, succeed, write_coco, write_ferplus
 
 from mien import UsageError
 from mien.datasets.samples import LabelledPhoto, Samples, VotedFace
 from mien.faces import EXPRESSIONS
+from mien.imaging.boxes import ious
 from mien.inference.model import load_model
 from mien.inference.parallel import untracked
+from mien.inference.runtime import Graph
 from mien.nets.reader import ReaderNet, ReaderShape
 from mien.training import candidates
 from mien.training.catalogue import RECIPES
 from mien.training.crops import Crops
+from mien.training.mining import HARD_VIEWS, MOST_COPIES, mine_hard_decoys
 from mien.training.run import Run
 from mien.training.settings import load_recipe
 from mien.training.train import train
@@ -52,7 +55,18 @@ def test_a_verifier_trains_on_a_models_boxes_and_leaves_its_answers_alone(tmp_pa
     made, base = load_model(tmp_path / "run" / "model.mien"), load_model("default")
     assert made.card.verifier.training.data == ("bars/train",) and not made.card.verifier.landmarks
     assert made.graphs["verifier"] != base.graphs["verifier"] and made.graphs["reader"] == base.graphs["reader"]
+    assert made.graphs.get("verifier.int8") != base.graphs["verifier.int8"] and "reader.int8" in made.graphs
     assert made.card.calibration == base.card.calibration
+
+
+def test_hard_decoys_stand_in_the_photos_own_pixels_as_often_as_they_fool_the_verifier(tmp_path, astronaut):
+    bare = LabelledPhoto(save(tmp_path / "a.png", astronaut))
+    boxed = LabelledPhoto.boxed(bare.path, [(ASTRONAUT_FACE, "face")])
+    unlabelled, labelled = mine_hard_decoys([bare, boxed], load_model("default"), untracked)
+    on_face = [(ious(each.decoys, boxed.boxes) > 0.6).sum() for each in (unlabelled, labelled)]
+    assert on_face == [MOST_COPIES * len(HARD_VIEWS), 0]
+    with pytest.raises(UsageError, match="has none"):
+        mine_hard_decoys([bare], load_model("thermal"), untracked)
 
 
 def test_teachers_join_votes_weigh_single_labels_and_label_bare_boxes(tmp_path, astronaut):
@@ -85,7 +99,7 @@ def test_a_taught_run_keeps_its_teachers_answers_and_terms(tmp_path):
     train(load_recipe("reader", [*settings, "pretrained=false"]), [data], run := Run(tmp_path / "run"))
     (answers,) = map(np.load, run.folder.glob("answers-*.npy"))
     pixels = np.array([np.random.default_rng(seed).integers(256, size=(48, 48)) for seed in range(8)], np.uint8)
-    logits = torch.tensor(load_model("default").graph("reader", 1, "cpu")(pixels)[0])
+    logits = torch.tensor(Graph(load_model("default").graphs["reader"], 1, "cpu")(pixels)[0])
     np.testing.assert_allclose(answers, logits.softmax(dim=1), atol=1e-3)
     assert run.plan().recipe.terms.count("Non-commercial") == 1
     with pytest.raises(UsageError, match="same classes"):

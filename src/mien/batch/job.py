@@ -39,7 +39,7 @@ class Job:
         """`on_cluster` needs a table, and a connection to Ray."""
         self.analyzer, self.outputs, self.listing = analyzer, outputs, analyzer.sources_in(inputs)
         self.sources, self._on_cluster = self.listing.sources, on_cluster
-        models = [analyzer.model_for(each.path) if each.kind == "photo" else analyzer.model for each in self.sources]
+        models = [analyzer.model_for(each) for each in self.sources]
         used = {model.card.modality: model for model in models}
         # The shipped thermal model has some of the others' classes.
         self.classes = max((model.card.classes for model in used.values()), key=len, default=analyzer.classes)
@@ -210,7 +210,7 @@ class Job:
             and not albums
         ):
             return  # it has portraits that cannot be taken again
-        for path, _, kind in self.sources:
+        for path, _, kind, _ in self.sources:
             recording = recording_of(path, self.classes, self._rows(path, journal))
             unsafe = kind == "camera" or DECODER_FAULT in recording.failure
             page.add(recording, timelines_of(recording), None if unsafe else Path(path), albums.get(path))

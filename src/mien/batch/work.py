@@ -49,7 +49,7 @@ class Worker:
 
     def photo(self, task: Task) -> Piece:
         path = task.source.path
-        outcome = self._fault(task) or self.analyzer.attempt(path, alone=self.alone)
+        outcome = self._fault(task) or self.analyzer.attempt(task.source, alone=self.alone)
         if isinstance(outcome, InputError):
             return self._failed(task, outcome)
         frame, faces = outcome

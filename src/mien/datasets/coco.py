@@ -1,5 +1,6 @@
 """COCO detection files."""
 
+import itertools
 import os
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
@@ -87,22 +88,19 @@ def _photo(folder: Path, image: _Image, annotations: list[_Annotation], names: d
     path = folder / PureWindowsPath(image.file_name).as_posix()
     if not _is_file(path):
         raise InputError(f"{path}: the COCO file names this photo, but it is not there")
-    sized = areas(_corners(annotations)) > 0
-    faces = [face for face, has_area in zip(annotations, sized, strict=True) if has_area and not face.iscrowd]
+    boxes = np.array([annotation.bbox for annotation in annotations], np.float32).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    is_crowd = np.array([annotation.iscrowd for annotation in annotations], bool)
+    is_face = (areas(boxes) > 0) & ~is_crowd
+    faces = list(itertools.compress(annotations, is_face))
     return LabelledPhoto(
         path=path,
         size=(image.width, image.height) if image.width and image.height else None,
-        boxes=_corners(faces),
+        boxes=boxes[is_face],
         labels=tuple(names[str(face.category_id)] for face in faces),
         landmarks=np.array([_landmarks(face) for face in faces], np.float32).reshape(-1, 5, 2),
-        crowds=_corners([region for region in annotations if region.iscrowd]),
+        crowds=boxes[is_crowd],
     )
-
-
-def _corners(annotations: list[_Annotation]) -> np.ndarray:
-    boxes = np.array([annotation.bbox for annotation in annotations], np.float32).reshape(-1, 4)
-    boxes[:, 2:] += boxes[:, :2]
-    return boxes
 
 
 def _landmarks(face: _Annotation) -> np.ndarray:

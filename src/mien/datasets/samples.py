@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -126,6 +126,12 @@ class Samples:
     @property
     def all(self) -> list[LabelledPhoto | VotedFace]:
         return [*self.photos, *self.faces]
+
+    @staticmethod
+    def joined(parts: Collection["Samples"]) -> "Samples":
+        return Samples(
+            [photo for part in parts for photo in part.photos], [face for part in parts for face in part.faces]
+        )
 
     def thinned(self, most: int) -> "Samples":
         """Evenly, to at most so many of each kind."""

@@ -30,11 +30,8 @@ def read_training_data(
     paths: Iterable[Path], modality: Modality = "visible", val_share: float = VAL_SHARE, *, crops: bool = False
 ) -> tuple[Samples, Samples]:
     """Training and validation samples. Test splits are never among them."""
-    train, val = Samples(), Samples()
-    for parts in read_parts(paths, modality, val_share, crops=crops).values():
-        for joined, part in ((train, parts["train"]), (val, parts["val"])):
-            joined.photos += part.photos
-            joined.faces += part.faces
+    sets = read_parts(paths, modality, val_share, crops=crops).values()
+    train, val = Samples.joined([parts["train"] for parts in sets]), Samples.joined([parts["val"] for parts in sets])
     if val.photos and modality != "visible":
         val.faces = []  # they only help to train
     resolved = cache(Path.resolve)
@@ -42,7 +39,8 @@ def read_training_data(
     def places(photos: list[LabelledPhoto]) -> set[tuple[Path, str, bytes]]:
         return {(resolved(each.path.parent), each.path.name, each.boxes.tobytes() * each.is_partial) for each in photos}
 
-    if both := places(train.photos) & places(val.photos):
+    val_names = {photo.path.name for photo in val.photos}
+    if both := places([photo for photo in train.photos if photo.path.name in val_names]) & places(val.photos):
         raise InputError(
             f"{Path(*min(both)[:2])} would both train and validate; a val.json beside train.json needs no --data"
         )

@@ -24,17 +24,17 @@ def head_angles(landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     points = landmarks[..., 0] + 1j * landmarks[..., 1]
     eyes, mouth = (points[:, 0] + points[:, 1]) / 2, (points[:, 3] + points[:, 4]) / 2
-    down, roll = mouth - eyes, np.angle(points @ _ACROSS)
-    upright = np.exp(-1j * roll)
+    down, roll = mouth - eyes, rolls_of(landmarks, unknown=np.nan)
+    upright = np.exp(-1j * np.radians(roll))
     nose_offset = ((points[:, 2] - (eyes + mouth) / 2) * upright).real
     yaw = np.arcsin(np.clip(nose_offset / np.maximum(NOSE_DEPTH * np.abs(down), 1e-6), -1, 1))
-    return np.degrees(yaw), np.degrees(roll)
+    return np.degrees(yaw), roll
 
 
-def rolls_of(landmarks: np.ndarray) -> np.ndarray:
-    """By how many degrees to turn each face back; 0 where its landmarks are unknown."""
+def rolls_of(landmarks: np.ndarray, unknown: float = 0) -> np.ndarray:
+    """By how many degrees to turn each face back."""
     rolls = np.angle((landmarks[..., 0] + 1j * landmarks[..., 1]) @ _ACROSS, deg=True)
-    return np.where(np.isnan(rolls), 0, rolls)
+    return np.where(np.isnan(rolls), unknown, rolls)
 
 
 def cut_face(image: np.ndarray, box: np.ndarray | None, roll: float, side: int, margin: float) -> np.ndarray:

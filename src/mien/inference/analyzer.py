@@ -22,7 +22,6 @@ from mien.inference.runtime import provider_of, threads_for_one_photo, usable_co
 from mien.media.camera import read_camera
 from mien.media.frame import UNITS, Frame, Modality, Sampling
 from mien.media.kinds import kind_of
-from mien.media.lightfield.folder import has_parameters
 from mien.media.lightfield.limits import Grid, parse_grid
 from mien.media.listing import Listing, Source, list_sources, modality_of
 from mien.media.photo import Photo, read_photo, source_of
@@ -102,12 +101,20 @@ class Analyzer:
     def classes(self) -> tuple[str, ...]:
         return self.model.card.classes
 
-    def model_for(self, photo: Photo | LightField) -> Model:
-        modality = modality_of(photo) if self.modality == "auto" else "visible"
+    def model_for(self, photo: Photo | LightField | Source) -> Model:
+        if self.modality != "auto":
+            return self.model
+        modality = photo.modality if isinstance(photo, Source) else modality_of(photo)
         return self.model if modality == "visible" else _shipped(modality)
 
     def sources_in(self, inputs: Iterable[str]) -> Listing:
-        return list_sources(inputs, self.modality, self.grid)
+        listing = list_sources(inputs, self.modality, self.grid)
+        if self.modality == "auto":
+            listing.sources = [
+                each._replace(modality=modality_of(each.path)) if each.kind == "photo" else each
+                for each in listing.sources
+            ]
+        return listing
 
     def analyze(self, photo: Photo | LightField) -> Faces:
         """The faces in a path, bytes, PIL image, RGB array or light field. Raises InputError if it cannot be read."""
@@ -141,7 +148,7 @@ class Analyzer:
         read = self.read(photo)
         return replace(self._all_cores, model=read.model), read.field or read.frame.image
 
-    def attempt(self, photo: "Photo | Read", *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
+    def attempt(self, photo: Photo | Source | Read, *, alone: bool = False) -> tuple[Frame, Faces] | InputError:
         """For a pool of workers: one photo on the calling thread, or on all threads if it is the only one."""
         try:
             read = photo if isinstance(photo, Read) else self.read(photo)
@@ -175,9 +182,9 @@ class Analyzer:
         room = threading.Semaphore(workers_for(["lightfield"], self.threads))  # under `auto`, they come unannounced
 
         def work(item: Photo | Read | Source | InputError) -> tuple[Frame, Faces] | Source | InputError:
-            if isinstance(item, Source | InputError):
+            if isinstance(item, InputError) or (isinstance(item, Source) and item.kind != "photo"):
                 return item
-            with room if isinstance(item, str) and has_parameters(item) else nullcontext():
+            with room if isinstance(item, Source) and item.modality == "lightfield" else nullcontext():
                 return self.attempt(item)
 
         for outcome in map_in_order(work, self._items(inputs), workers_for([self.modality], self.threads)):
@@ -195,15 +202,14 @@ class Analyzer:
                 on_error(error)
 
     def _items(self, inputs: Photo | Iterable[Photo]) -> Iterator[Photo | Read | Source | InputError]:
-        """Photos, and a Source for each video or camera."""
+        """A Source for each file, light field or camera that is named, and the photos that are given."""
         is_one = not isinstance(inputs, Iterable) or isinstance(
             inputs, str | bytes | bytearray | memoryview | np.ndarray
         )
         photos: Any = [inputs] if is_one else inputs
         for photo in photos:
             if isinstance(photo, str | os.PathLike):
-                sources = self.sources_in([os.fspath(photo)]).sources
-                yield from (source.path if source.kind == "photo" else source for source in sources)
+                yield from self.sources_in([os.fspath(photo)]).sources
             elif isinstance(photo, bytes):
                 yield photo
             else:
@@ -214,9 +220,9 @@ class Analyzer:
                 except InputError as error:
                     yield error
 
-    def read(self, photo: Photo | LightField) -> Read:
+    def read(self, given: Photo | LightField | Source) -> Read:
         """Decoded, with the model that it is for."""
-        model = self.model_for(photo)
+        model, photo = self.model_for(given), given.path if isinstance(given, Source) else given
         if model.card.modality == "lightfield":
             from mien.media.lightfield.read import read_light_field
 

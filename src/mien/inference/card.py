@@ -7,7 +7,7 @@ from msgspec import UNSET, UnsetType
 
 from mien.media.frame import Modality
 
-FORMAT = 3  # a field that is added must default to UNSET, or the labels of stored models would change
+FORMAT = 4  # a field that is added must default to UNSET, or the labels of stored models would change
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]

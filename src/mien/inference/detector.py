@@ -1,7 +1,8 @@
 """Finding faces of every size with DB-MDA."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -32,23 +33,24 @@ class Detector:
     def find(self, image: np.ndarray, min_score: float, min_face: float | None = None) -> Detections:
         """The faces of an RGB picture, left to right."""
         height, width = image.shape[:2]
-        levels = list(pyramid(self.card, image, min_face))
-        scale, floor = levels[0].shape[1] / width, CANDIDATE_SCORE if self.verifier else min_score
-        parts = self._passes(levels, (width, height), min(floor, VOTER_SCORE))
+        finest = next(levels := pyramid(self.card, image, min_face))
+        scale, floor = finest.shape[1] / width, CANDIDATE_SCORE if self.verifier else min_score
+        parts = self._passes(itertools.chain([finest], levels), (width, height), min(floor, VOTER_SCORE))
         found = merge_cells(Detections.joined(parts), floor)
         if self.verifier:
             if not min_face and (finer := self._crowd(image, found, scale)):
                 found = merge_cells(Detections.joined([*parts, finer]), floor)
             found = merge_cells(self.verifier.review(image, found), min_score)  # it may move two boxes onto one face
-        doublings = np.log2(sizes(found.boxes) * scale / EASY_FACE).clip(0, 2)
-        scores = found.scores / (found.scores + (1 - found.scores) * np.exp(self.card.size_penalty * doublings))
-        found = found._replace(boxes=clip(found.boxes, width, height), scores=scores)
+        if penalty := self.card.size_penalty:
+            odds = np.exp(penalty * np.log2(sizes(found.boxes) * scale / EASY_FACE).clip(0, 2))
+            found = found._replace(scores=found.scores / (found.scores + (1 - found.scores) * odds))
+        found = found._replace(boxes=clip(found.boxes, width, height))
         if not (self.verifier or self).card.landmarks:
             found.landmarks[:] = np.nan
-        found = found.select((scores > min_score) & (sizes(found.boxes) >= (min_face or 1)))
+        found = found.select((found.scores > min_score) & (sizes(found.boxes) >= (min_face or 1)))
         return found.select(np.lexsort((found.boxes[:, 1], found.boxes[:, 0])))
 
-    def _passes(self, levels: list[np.ndarray], photo_size: tuple[int, int], floor: float) -> list[Detections]:
+    def _passes(self, levels: Iterable[np.ndarray], photo_size: tuple[int, int], floor: float) -> list[Detections]:
         """The cells of each level that score above `floor` for a face of that level's sizes."""
         parts, largest_face = [], self.card.largest_face
         for depth, level in enumerate(levels):
@@ -56,7 +58,7 @@ class Detector:
             spans = sizes(cells.boxes) * level.shape[1] / photo_size[0]
             # Neighbouring passes share a band of sizes, so that no face falls between them.
             smallest = largest_face / PYRAMID_STEP / 2 if depth else 0
-            largest = largest_face if depth < len(levels) - 1 else math.inf
+            largest = largest_face if min(level.shape[:2]) > largest_face else math.inf
             parts.append(cells.select((cells.scores > floor) & (smallest <= spans) & (spans <= largest)))
             # A face that is a little too large for a pass still leaves a trace in it.
             is_in_reach = min(level.shape[:2]) < TRACE_REACH * largest_face and (cells.scores > 0.5).any()

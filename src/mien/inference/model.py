@@ -1,4 +1,4 @@
-"""The `.mien` file: a zip of a card and, for each stage, an ONNX graph and the weights that it was made from."""
+"""The `.mien` file: a zip of a card and, for each stage, its ONNX graphs and the weights that they were made from."""
 
 import hashlib
 import os
@@ -17,6 +17,7 @@ from mien.inference.card import FORMAT, Card
 from mien.inference.runtime import Graph
 
 SHIPPED = Path(__file__).parents[1] / "weights"
+INT8 = ".int8"  # after a stage's name, for its graph that a CPU runs in place of the exact one
 _LOADING = threading.Lock()
 _CARD = "card.json"
 _MAX_UNPACKED_BYTES = 4 * 2**30
@@ -29,7 +30,7 @@ class _Version(msgspec.Struct):
 @dataclass(frozen=True)
 class Model:
     card: Card
-    graphs: dict[str, bytes] = field(repr=False)  # by stage
+    graphs: dict[str, bytes] = field(repr=False)  # by stage, and perhaps by stage + INT8
     weights: dict[str, bytes] = field(repr=False)
     is_default: bool = False  # it then hands other modalities to their shipped models
     _loaded: dict[tuple[str, int, str], Graph] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -38,7 +39,8 @@ class Model:
         """The first call starts loading it, and returns at once."""
         with _LOADING:
             if (key := (stage, threads, device)) not in self._loaded:
-                self._loaded[key] = Graph(self.graphs[stage], threads, device)
+                name = stage + INT8 if device == "cpu" and stage + INT8 in self.graphs else stage
+                self._loaded[key] = Graph(self.graphs[name], threads, device)
             return self._loaded[key]
 
     def start_loading(self, threads: int, device: str, *, crops: bool) -> dict[str, Graph]:
@@ -56,7 +58,7 @@ class Model:
         """Its name and a short hash of all that decides its answers."""
         digest = hashlib.sha256(self._card_text)
         for stage in self.card.stages:
-            digest.update(self.graphs[stage])
+            digest.update(self.graphs.get(stage + INT8, self.graphs[stage]))
         return f"{self.card.name}@{digest.hexdigest()[:8]}"
 
     @property
@@ -74,6 +76,8 @@ class Model:
         members = {_CARD: msgspec.json.format(self._card_text)}
         for stage in self.card.stages:
             members |= {f"{stage}.onnx": self.graphs[stage], f"{stage}.safetensors": self.weights[stage]}
+            if stage + INT8 in self.graphs:
+                members[f"{stage}{INT8}.onnx"] = self.graphs[stage + INT8]
         # Stored, not deflated: unpacking would be a large part of start-up.
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, content in members.items():
@@ -107,9 +111,10 @@ def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model
             if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
                 raise ModelError(f"{path} has format {version}, and this mien reads up to {FORMAT}; upgrade mien")
             card = msgspec.json.decode(text, type=Card)
+            rounded = [stage + INT8 for stage in card.stages if f"{stage}{INT8}.onnx" in archive.namelist()]
             return Model(
                 card,
-                graphs={stage: archive.read(f"{stage}.onnx") for stage in card.stages},
+                graphs={graph: archive.read(f"{graph}.onnx") for graph in (*card.stages, *rounded)},
                 weights={stage: archive.read(f"{stage}.safetensors") for stage in card.stages if trainable},
                 is_default=name == "default",
             )

@@ -110,7 +110,7 @@ def _load(graph: bytes, threads: int, provider: str, number: str) -> onnxruntime
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # By default, new threads spin for tens of milliseconds, which slows start-up as much.
     options.add_session_config_entry("session.intra_op.spin_duration_us", "300")
-    options.add_session_config_entry("session.disable_quant_qdq", "1")  # no graph is quantised
+    options.add_session_config_entry("session.disable_quant_qdq", "1")  # int8 graphs come with their operators fused
     try:
         session = onnxruntime.InferenceSession(
             graph,

@@ -22,6 +22,7 @@ class Source(NamedTuple):
     path: str  # as given or found
     name: Path  # within the folder that it was found in
     kind: Kind
+    modality: Modality = "visible"  # what it says of itself, once an Analyzer has asked
 
 
 @dataclass

@@ -53,7 +53,7 @@ def choose_min_score(pipeline: Pipeline, photos: Sequence[LabelledPhoto], track:
     """The lowest score that gives the wanted precision, or else the best of precision times recall."""
     answers, everything = answer_all(pipeline, photos, track), np.ones(len(photos))
     products, wanted = {}, VERIFIED_PRECISION if pipeline.card.verifier else PRECISION
-    for threshold in np.arange(30, 92, 2) / 100:
+    for threshold in np.arange(30, 91) / 100:
         metrics = threshold_metrics(answers, threshold)
         precision, found = (np.nan_to_num(metrics[name].measure(everything)) for name in ("precision", "found"))
         if precision >= wanted and found >= 0.5:

@@ -47,6 +47,7 @@ _SHIPPED = DetectorRecipe(
     class_weight=0.3,
     banded=True,
 )
+_VERIFIER = VerifierRecipe(epochs=30, epoch_samples=32768, val_samples=3000, batch=128, rate=1.5e-3)
 _THERMAL_PAPER = FrameRecipe(
     modality="thermal",
     epochs=50,
@@ -119,7 +120,8 @@ RECIPES: dict[str, Recipe] = {
         rate=4e-3,
         landmark_weight=0,
     ),
-    "verifier": VerifierRecipe(epochs=30, epoch_samples=32768, val_samples=3000, batch=128, rate=1.5e-3),
+    "verifier": _VERIFIER,
+    "verifier-hard": replace(_VERIFIER, hard=True, objectness_weight=3, epochs=20, rate=1.2e-3, seed=4),
     "reader": ReaderRecipe(epochs=40, epoch_samples=25600, batch=128, rate=2e-3),
     "reader-teacher": ReaderRecipe(
         net=ReaderShape(backbone="vit_small_patch14_dinov2.lvd142m"),

@@ -13,7 +13,7 @@ from mien.errors import UsageError
 from mien.evaluation.labelling import boxed_by, find_boxes, teacher_for
 from mien.evaluation.scoring import Evaluation
 from mien.inference.card import Blend, Calibration, Card, StageCard, Training
-from mien.inference.model import Model
+from mien.inference.model import INT8, Model
 from mien.inference.parallel import Progress, untracked
 from mien.inference.pipeline import Pipeline
 from mien.media.frame import Modality
@@ -21,6 +21,7 @@ from mien.nets.dbmda.net import DetectorNet
 from mien.nets.verifier import VerifierNet
 from mien.training.calibration import calibrate, choose_min_score
 from mien.training.graph import detector_graph, reader_graph, verifier_graph
+from mien.training.int8 import with_int8
 from mien.training.recipes import FieldRecipe, FrameRecipe, GanRecipe, ReaderRecipe, Recipe, data_modality, stage_of
 from mien.training.run import Plan, Run
 from mien.training.stage_cards import stage_card
@@ -58,7 +59,9 @@ def export(
     }
     stages = {stage: stage_card(plan, [splits[path]["train"] for path in plan.data]) for stage, plan in plans.items()}
     model = _assembled(name, modality, stages, {stage: pack(trained[stage][1]) for stage in plans}, base)
-    model = _calibrated(model, plans, {path: parts["val"] for path, parts in judging.items()}, base, track)
+    validation = {path: parts["val"] for path, parts in judging.items()}
+    model = with_int8(model, plans, Samples.joined(validation.values()), track)
+    model = _calibrated(model, plans, validation, base, track)
     model, tested = judged_on(model, judging if test else {}, track)
     validated = evaluations_of(model, judging, "val", track)
     return model.with_card(scores=(*model.card.scores, *scores_of(validated))), [*tested, *validated]
@@ -84,7 +87,10 @@ def _assembled(
         raise UsageError("this detector learnt no expressions, so it needs a reader: add a reader's run, or a --base")
     graphs = {stage: graph_of(card.training, weights[stage]) for stage, card in new.items()}
     card = Card(name=name, modality=modality, classes=classes, **stages)
-    return Model(card, base.graphs | graphs, base.weights | weights) if base else Model(card, graphs, weights)
+    if not base:
+        return Model(card, graphs, weights)
+    kept = {name: graph for name, graph in base.graphs.items() if name.removesuffix(INT8) not in new}
+    return Model(card, kept | graphs, base.weights | weights)
 
 
 def _calibrated(
@@ -101,10 +107,7 @@ def _calibrated(
         model = model.with_card(detector=replace(card.detector, min_score=min_score))
     if base and set(plans) == {"verifier"}:  # the stages that answer are as they were
         return model.with_card(calibration=base.card.calibration)
-    everything = Samples(
-        photos=[photo for samples in validation.values() for photo in samples.photos],
-        faces=[face for samples in validation.values() for face in samples.faces],
-    )
+    everything = Samples.joined(validation.values())
     if card.detector:
         everything.photos = find_boxes(everything.photos, model, track, reframe=card.modality == "lightfield")
     inherited = _inherited(card, base, keeps_reader=bool(card.reader) and "reader" not in plans)

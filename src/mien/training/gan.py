@@ -88,7 +88,7 @@ def generate(run: Run, folder: Path, count: int | None, seed: int = 0, *, overwr
     if not isinstance(plan.recipe, GanRecipe):
         raise UsageError(f"{run.folder} is not the run of a GAN; train one with the recipe thermal-gan")
     classes = plan.classes
-    labels = torch.arange(count or len(classes) * max(1, round(plan.samples / 4 / len(classes)))) % len(classes)
+    labels = torch.arange(count or len(classes) * max(1, round((plan.samples or 0) / 4 / len(classes)))) % len(classes)
     names = [f"{number:06}.png" for number in range(len(labels))]
     if not overwrite and (taken := next((name for name in (MANIFEST_FILE, *names) if (folder / name).exists()), None)):
         raise UsageError(f"{folder / taken} exists; pass --overwrite to replace it, or choose another --out")

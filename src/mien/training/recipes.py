@@ -72,6 +72,8 @@ class VerifierRecipe(Schedule, frozen=True, kw_only=True, tag="verifier"):
     side: Annotated[int, msgspec.Meta(ge=32, le=1024, multiple_of=32)] = 64
     margin: Annotated[float, msgspec.Meta(ge=1, le=8)] = 2.2
     native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = 160  # for the detector, which can then be coarser
+    hard: bool = False  # it learns from what fools that model's verifier too; see mining.py
+    objectness_weight: Weight = 1.0
 
     def __post_init__(self) -> None:
         if self.best == "accuracy":

@@ -27,7 +27,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     data: tuple[str, ...]  # absolute paths
     crops: bool = False
     fingerprint: str
-    samples: int  # 0 until they are prepared
+    samples: int | None = None  # known once they are prepared
     init: str | None  # the model that it started from
     version: str = ""  # of the mien that trained it last
 
@@ -116,7 +116,7 @@ class Run:
         was, now = (msgspec.to_builtins(each.recipe) for each in (earlier, plan))
         changed = [key for key in now if was.get(key) != now[key] and key not in ("epochs", "terms")]
         changed += [name for name in ("init", "crops") if getattr(earlier, name) != getattr(plan, name)]
-        if earlier.fingerprint != plan.fingerprint or plan.samples not in (0, earlier.samples):
+        if earlier.fingerprint != plan.fingerprint or plan.samples not in (None, earlier.samples):
             changed.append("its data")
         if changed:
             raise UsageError(f"{self.folder} holds a run that differs in {', '.join(changed)}; choose another --out")

@@ -22,6 +22,7 @@ def stage_card(plan: Plan, trained_on: list[Samples]) -> StageCard:
         recipe = replace(recipe, backbone_weights=Path(recipe.backbone_weights).name)  # cards travel; paths are private
     if isinstance(recipe, ReaderRecipe):
         recipe = replace(recipe, teachers=tuple(Path(name).name for name in recipe.teachers))
+    assert plan.samples is not None
     training = Training(
         classes=plan.classes,
         recipe=msgspec.json.decode(msgspec.json.encode(recipe)),

@@ -102,7 +102,8 @@ class VerifierTask:
 
     def measure(self, net: nn.Module, batch: Any) -> dict[str, Tensor]:
         parts = verifier_losses(net(batch.crop), batch)
-        return {"loss": parts["objectness"] + 0.7 * parts["box"] + 0.5 * parts["landmarks"], **parts}
+        places = 0.7 * parts["box"] + 0.5 * parts["landmarks"]
+        return {"loss": self.recipe.objectness_weight * parts["objectness"] + places, **parts}
 
 
 def _boxed_photos(samples: Samples, stage: str) -> list[LabelledPhoto]:

@@ -19,7 +19,7 @@ from mien.nets.dbmda.shape import DARKNET
 from mien.training.crops import Crops
 from mien.training.distillation import teach, teachers_of
 from mien.training.loop import check_hardware, fit
-from mien.training.mining import mine, mine_decoys
+from mien.training.mining import mine, mine_decoys, mine_hard_decoys
 from mien.training.processes import Hardware
 from mien.training.recipes import (
     DetectorRecipe,
@@ -77,7 +77,6 @@ def train(
         data=tuple(str(path.absolute()) for path in data),
         crops=crops,
         fingerprint=data_fingerprint,
-        samples=0,
         init=init if not init or init in shipped_names() else str(Path(init).absolute()),
         version=version("mien"),
     )
@@ -87,8 +86,13 @@ def train(
     if verifies or (isinstance(recipe, DetectorRecipe) and recipe.mine):
         if not (start and start.model):
             raise UsageError("this recipe learns from a model's mistakes; name that model with --init")
-        for samples in parts if verifies else parts[:1]:
-            samples.photos = (mine_decoys if verifies else mine)(samples.photos, start.model, track)
+        miners = (
+            [mine_hard_decoys if recipe.hard else mine_decoys, mine_decoys]
+            if isinstance(recipe, VerifierRecipe)
+            else [mine]
+        )
+        for samples, miner in zip(parts, miners, strict=False):
+            samples.photos = miner(samples.photos, start.model, track)
     task = task_of(recipe, classes)
     run.folder.mkdir(parents=True, exist_ok=True)
     train_pool = task.pool(parts[0], run.folder, track)

@@ -5,13 +5,15 @@ from typing import Annotated, Any, Literal
 from fastapi import UploadFile
 from pydantic import BaseModel, Field
 
+from mien.media.frame import Modality
+
 
 class Upload(BaseModel, extra="forbid"):
     file: Annotated[
         UploadFile, Field(description="A photo, a video, a thermal file, or a light field, perhaps zipped.")
     ]
     modality: Annotated[
-        Literal["auto", "visible", "thermal", "lightfield"],
+        Literal["auto", Modality],
         Field(description="auto knows thermal cameras' own files, zips and .mat files."),
     ] = "auto"
     crops: Annotated[bool, Field(description="The picture is one face already.")] = False

@@ -22,6 +22,16 @@ def recur(decay: Tensor, drive: Tensor) -> Tensor:
     return torch.stack(states)
 
 
+def softplus(values: Tensor) -> Tensor:
+    """Spelled out for ONNX Runtime, whose own is many times slower.
+
+    The last bit of its fp32 logarithm depends on the number of threads, and a later int8 stage would magnify that.
+    """
+    if torch.onnx.is_in_onnx_export():
+        return (values.clamp(max=80).exp() + 1).double().log().float()
+    return functional.softplus(values)
+
+
 def chunked_scan(log_decay: Tensor, drive: Tensor) -> Tensor:
     """The recurrence along a sequence laid out as (steps in a chunk, chunks, ...), in steps + chunks turns.
 
@@ -52,8 +62,7 @@ class SelectiveScan(nn.Module):
         forwards = torch.stack([features.flatten(1, 2), features.transpose(1, 2).flatten(1, 2)], dim=1)
         sequences = torch.cat([forwards, forwards.flip(2)], dim=1)  # (B, 4, L, E)
         step, entry, readout = (sequences @ self.project).float().split(self.parts, dim=-1)
-        # A softplus, spelled out because ONNX Runtime's own is many times slower.
-        step = ((step @ self.step_project).float() + self.step_bias).clamp(max=80).exp().log1p()
+        step = softplus((step @ self.step_project).float() + self.step_bias)
         log_decay = step[..., None] * -self.log_rate.exp()
         drive = (step * sequences)[..., None] * entry[..., None, :]
 
