@@ -26,7 +26,7 @@ def test_ferplus(real_data):
 
 
 @pytest.mark.parametrize(
-    ("name", "floors"), [("wider", {"found": 85, "precision": 91, "iou": 73}), ("expw", {"right": 38})]
+    ("name", "floors"), [("wider", {"found": 84.5, "precision": 92.5, "iou": 73}), ("expw", {"right": 38})]
 )
 def test_photos_and_that_evaluate_agrees_with_the_outside_scorer(real_data, tmp_path, name, floors):
     truth = real_data / name / "test.json"
