@@ -11,6 +11,7 @@ EXPRESSIONS = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral"
 NO_TRACK = -1
 LOW_CONFIDENCE = "low confidence"  # the one doubt that is about the expression, and not about the picture
 BOX = ("x1", "y1", "x2", "y2")
+REGIONS = ("nose", "forehead", "eyes", "cheeks", "mouth")  # of a face, each with its own temperature
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Column:
 
 
 _CELSIUS, _DEPTHS = ("mean_celsius", "max_celsius"), ("disparity", "relief")
+_REGIONS = tuple(f"{region}_celsius" for region in REGIONS)
 _GAZE, _POINTS = ("gaze_x", "gaze_y"), tuple(f"{axis}_{number}" for axis in "xy" for number in range(68))
 _LANDMARKS = tuple(f"landmark_{axis}_{number}" for axis in "xy" for number in range(5))
 
@@ -66,6 +68,7 @@ COLUMNS = (
     Column(_LANDMARKS, "landmarks", float, "Eyes, nose tip, mouth corners.", ".1f", axes=(5, 2), shown="on request"),
     Column("p_{}", "probabilities", float, "One for each class; they sum to 1.", ".6g", empty=0.0, each="classes"),
     Column(_CELSIUS, "celsius", float, "Of the skin, with thermal input.", ".2f", shown="if measured"),
+    Column(_REGIONS, "region_celsius", float, "Empty where the region is not in view.", ".2f", shown="if measured"),
     Column(_DEPTHS, "depths", float, "In pixels from view to view, with a light field.", ".3f", shown="if measured"),
     Column("model", None, str, "Its name and short hash."),
     Column("message", "doubts", str, "Why the row is an error or uncertain.", empty=""),
@@ -94,6 +97,7 @@ class Faces:
     doubts: np.ndarray  # (N,) why an answer should not be relied on, or ""
     tracks: np.ndarray  # (N,) NO_TRACK in a photo
     celsius: np.ndarray  # (N, 2) the skin's mean and maximum; NaN unless a thermal file holds true temperatures
+    region_celsius: np.ndarray  # (N, 5) nose, forehead, eyes, cheeks and mouth; NaN too where one is not in view
     depths: np.ndarray  # (N, 2) the face's disparity and its relief; NaN except in a light field
 
     def __post_init__(self) -> None:

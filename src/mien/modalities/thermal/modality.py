@@ -28,7 +28,8 @@ class Thermogram(NamedTuple):
 
 
 class Thermal(Modality):
-    noun, finder, suffixes, measures = "a thermal image", "thermal", (".npy",), ("celsius",)
+    noun, finder, suffixes = "a thermal image", "thermal", (".npy",)
+    measures = ("celsius", "region_celsius")
     always_mirrors = True
     negative_below = 0.85  # a palette may run either way, and the detector takes only warm things for faces
 
