@@ -114,7 +114,7 @@ def test_inputs_of_one_name_get_a_picture_each(runner, photos, tmp_path):
 
 def test_outputs_inside_the_input_folder_are_not_read_again(runner, photos):
     jobs = [write(runner, photos, photos / "faces.csv", annotate=photos / "out", overwrite=True) for _ in range(2)]
-    assert [(job.tally["photo"], job.listing.skipped) for job in jobs] == [(3, 0), (3, 6)]
+    assert [(job.tally["photo"], len(job.listing.skipped)) for job in jobs] == [(3, 0), (3, 6)]
 
 
 def test_resume_keeps_the_rows_of_a_named_photo_that_is_out_of_reach(runner, photos, tmp_path):

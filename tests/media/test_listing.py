@@ -32,7 +32,7 @@ def test_a_folder_gives_its_photos_in_order_and_counts_the_rest(tmp_path):
     save_annotated(tmp_path / "a" / "ours.jpg", PIXELS, made_up_faces([]))
     listing = list_sources([str(tmp_path)])
     assert names(listing) == ["a/z.png", "b.JPG", "empty.jpg", "no suffix"]
-    assert listing.skipped == 5
+    assert len(listing.skipped) == 5
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")

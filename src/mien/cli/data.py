@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from mien.cli.messages import counted, say, track
+from mien.cli.messages import say, track
 from mien.cli.options import PATH, modality_option, overwrite_option, refuse_to_replace
 from mien.outputs.terminal import print_table, printable
+from mien.wording import counted
 
 
 @click.group()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mien.cli.messages import counted, say, track
+from mien.cli.messages import say, track
 from mien.cli.models import as_json, print_scores
 from mien.cli.options import (
     PATH,
@@ -23,6 +23,7 @@ from mien.cli.options import (
 from mien.errors import UsageError
 from mien.files import replacing
 from mien.modalities import AUTO
+from mien.wording import counted
 
 if TYPE_CHECKING:
     from mien.datasets.layouts import Dataset

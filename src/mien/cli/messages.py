@@ -19,10 +19,6 @@ def csv_stdout() -> TextIO:
     return sys.stdout
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each step. Only a terminal gets a bar."""

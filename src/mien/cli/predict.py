@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mien.cli.messages import counted, csv_stdout, say
+from mien.cli.messages import csv_stdout, say
 from mien.cli.options import (
     PATH,
     TIME,
@@ -25,6 +25,7 @@ from mien.cli.options import (
     swap_option,
 )
 from mien.errors import UsageError
+from mien.wording import counted
 
 if TYPE_CHECKING:
     from mien.batch.job import Job
@@ -201,7 +202,7 @@ def _summary(job: Job, seconds: float) -> str:
         f"{tally['uncertain']:,} uncertain": tally["uncertain"],
         f"{tally['no_face']:,} without a face": tally["no_face"],
         f"{tally['error']:,} failed": tally["error"],
-        f"{counted(job.listing.skipped, 'other file')} skipped": job.listing.skipped,
+        f"{counted(len(job.listing.skipped), 'other file')} skipped": job.listing.skipped,
     }
     first = f"{counted(tally['ok'], 'face')} in {' and '.join(read)}, {seconds:.1f} s"
     return "; ".join([first, *(note for note, count in notes.items() if count)]) + "."

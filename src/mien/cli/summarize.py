@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mien.cli.messages import counted, csv_stdout, progress, say
+from mien.cli.messages import csv_stdout, progress, say
 from mien.cli.options import PATH, TIME, means_folder, overwrite_option, refuse_to_replace, report_option
 from mien.errors import UsageError
 from mien.files import identity_of, replacing
 from mien.outputs.terminal import print_table
 from mien.summary import SMOOTH_S
+from mien.wording import counted
 
 if TYPE_CHECKING:
     from mien.summary.splitting import Split

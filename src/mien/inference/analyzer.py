@@ -151,13 +151,13 @@ class Analyzer:
             inputs, str | bytes | bytearray | memoryview | np.ndarray
         )
         photos: Any = [inputs] if is_one else inputs
-        barren, skipped, found_any = [], 0, False
+        barren, skipped, found_any = [], dict[str, str](), False
         for photo in photos:
             if isinstance(photo, str | os.PathLike):
                 listing = self._runner.list_inputs([os.fspath(photo)])
                 if not listing.sources:
                     barren.append(os.fspath(photo))
-                    skipped += listing.skipped
+                    skipped |= listing.skipped
                     continue
                 yield from listing.sources
             elif isinstance(photo, bytes):

@@ -10,6 +10,7 @@ from mien.errors import UsageError
 from mien.files import identity_of
 from mien.media.camera import is_camera
 from mien.media.kinds import Kind, is_own_output, kind_of
+from mien.wording import counted
 
 _UNNAMED = Path("light-field")  # for a folder of views that is given as `.` or `..`
 
@@ -23,11 +24,11 @@ class Source(NamedTuple):
 @dataclass
 class Listing:
     sources: list[Source] = field(default_factory=list)
-    skipped: int = 0
+    skipped: dict[str, str] = field(default_factory=dict)  # why, by path
 
     def refusal(self, inputs: Iterable[str]) -> UsageError:
         """For inputs in which nothing was found."""
-        files = f"{self.skipped:,} file{'' if self.skipped == 1 else 's'}"
+        files = counted(len(self.skipped), "file")
         return UsageError(f"no photos or videos in {', '.join(inputs)}; {files} skipped")
 
 
@@ -57,7 +58,7 @@ def list_sources(
         for entry in entries:
             name = within / entry.name
             if entry.name.startswith("."):
-                listing.skipped += 1
+                listing.skipped[entry.path] = "hidden"
             elif Path(entry.path).is_dir():
                 search(entry.path, name, name)
             elif name.suffix.lower() in suffixes:
@@ -65,7 +66,7 @@ def list_sources(
             elif (kind := kind_of(Path(entry.path))) and not is_own_output(Path(entry.path)):
                 listing.sources.append(Source(entry.path, name, kind))
             else:
-                listing.skipped += 1
+                listing.skipped[entry.path] = "made by mien" if kind else "not a photo or a video"
 
     inputs = list(inputs)
     keeps_names = sum(map(os.path.isdir, inputs)) > 1  # such as a folder for each participant

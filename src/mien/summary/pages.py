@@ -8,6 +8,7 @@ import jinja2
 
 from mien.outputs.annotation import colours_of
 from mien.outputs.terminal import printable
+from mien.wording import counted, noun_for
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
@@ -19,6 +20,7 @@ def page_of(template: str) -> jinja2.Template:
     pages = jinja2.Environment(loader=jinja2.PackageLoader("mien", "."), autoescape=True, trim_blocks=True)
     pages.undefined = jinja2.StrictUndefined
     pages.filters |= {"clock": clock, "printable": printable, "percent": _percent, "thousands": "{:,}".format}
+    pages.filters |= {"counted": counted, "noun_for": noun_for}
     return pages.get_template(template)
 
 

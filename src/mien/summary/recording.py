@@ -1,6 +1,7 @@
 """One source's rows, as compact arrays."""
 
 import math
+import sys
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class Recording:
     scores: np.ndarray
     uncertain: np.ndarray
     usable: np.ndarray  # also where the table does not say
+    doubts: np.ndarray  # why a face is uncertain, or ""
     probabilities: np.ndarray
 
     @property
@@ -53,7 +55,7 @@ class Recorder:
     def __init__(self, source: str, classes: tuple[str, ...]) -> None:
         self.source, self.classes, self.models, self.failure = source, classes, set[str](), ""
         self._names = ["score", "uncertain", *BOX, *(f"p_{name}" for name in classes)]
-        self._usable = array("b")
+        self._usable, self._doubts = array("b"), list[str]()
         self._empty_times, self._times, self._tracks, self._numbers = array("d"), array("d"), array("q"), array("f")
 
     def add(self, row: Row) -> None:
@@ -63,6 +65,7 @@ class Recorder:
             self._times.append(math.nan if time_s is None else time_s)
             self._tracks.append(NO_TRACK if track is None else track)
             self._usable.append(row.get("usable") is not False)
+            self._doubts.append(sys.intern(str(row.get("message") or "")))
             self._numbers.extend([row.get(name) or 0 for name in self._names])
         elif row["status"] == "error":
             self.failure = row.get("message") or "failed"
@@ -84,6 +87,7 @@ class Recorder:
             scores=numbers[:, 0],
             uncertain=numbers[:, 1] > 0,
             usable=np.asarray(self._usable, bool)[order],
+            doubts=np.array(self._doubts, object)[order],
             boxes=numbers[:, 2:6],
             probabilities=numbers[:, 6:],
         )
