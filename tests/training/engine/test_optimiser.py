@@ -23,9 +23,9 @@ def test_only_layer_weights_decay():
 
 def test_orthogonalising_nears_the_polar_factor():
     torch.manual_seed(0)
-    matrix = torch.randn(48, 16)
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    assert torch.linalg.matrix_norm(orthogonalise(matrix) - left @ right, 2) < 0.35
+    matrices = torch.randn(3, 48, 16) * torch.tensor([1, 1e-3, 1e3])[:, None, None]
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    assert torch.linalg.matrix_norm(orthogonalise(matrices) - left @ right, 2).max() < 0.35
 
 
 @pytest.mark.parametrize("kind", ["adam", "muon"])

@@ -160,7 +160,7 @@ def fit(task: Task, net: nn.Module, train: Pool, val: Pool, run: Run, plan: Plan
         # Forked workers share the samples' file, and others would each get a copy.
         forking = {"multiprocessing_context": "fork"} if hardware.workers and sys.platform == "linux" else {}
         loading: Any = {"collate_fn": task.collate, "num_workers": hardware.workers, **forking}
-        loading["persistent_workers"] = hardware.workers > 0
+        loading |= {"persistent_workers": hardware.workers > 0, "pin_memory": hardware.device == "cuda"}
         trainer.fit(
             Learner(task, net.to(memory_format=torch.channels_last), train, run, recipe.epochs * epoch_steps),
             DataLoader(Draws(train, recipe.seed), size, sampler=numbers, **loading),

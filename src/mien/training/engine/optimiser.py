@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -21,8 +22,7 @@ class Optimiser(torch.optim.AdamW):
         loss = closure() if closure else None
         for group in self.param_groups:
             if group["muon"]:
-                for weight in group["params"]:
-                    self._step_orthogonally(weight, group)
+                self._step_orthogonally(group)
             elif penalty := group.get("l2"):
                 for weight in group["params"]:
                     weight.grad.add_(weight.detach(), alpha=penalty)
@@ -30,31 +30,37 @@ class Optimiser(torch.optim.AdamW):
         return loss
 
     @torch.no_grad()
-    def _step_orthogonally(self, weight: Tensor, group: dict[str, Any]) -> None:
-        if weight.grad is None:
+    def _step_orthogonally(self, group: dict[str, Any]) -> None:
+        beta, weights = group["betas"][0], [each for each in group["params"] if each.grad is not None]
+        if not weights:
             return
-        state, beta = self.state[weight], group["betas"][0]
-        if not state:
-            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
-        momentum = state["momentum"].lerp_(weight.grad, 1 - beta)
-        direction = orthogonalise(weight.grad.lerp(momentum, beta).flatten(1))
-        # This scale gives a step about as large as AdamW's, so that one rate serves both.
-        scale = 0.2 * math.sqrt(max(direction.shape))
-        weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
-            direction.reshape(weight.shape), alpha=group["lr"] * scale
-        )
-        weight.grad = None  # so that AdamW passes over it
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight].update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+        # A GPU waits for each call, so all weights go together, and matrices of one shape as a batch.
+        momenta, gradients = [self.state[each]["momentum"] for each in weights], [each.grad for each in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - beta)
+        torch._foreach_lerp_(gradients, momenta, beta)
+        torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+        for _, alike in groupby(sorted(weights, key=Tensor.size), Tensor.size):
+            batch = list(alike)
+            directions = orthogonalise(torch.stack([each.grad for each in batch]).flatten(2))
+            # This scale gives a step about as large as AdamW's, so that one rate serves both.
+            scale = 0.2 * math.sqrt(max(directions.shape[1:]))
+            torch._foreach_sub_(batch, directions.reshape(-1, *batch[0].shape).unbind(), alpha=group["lr"] * scale)
+        for weight in weights:
+            weight.grad = None  # so that AdamW passes over it
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """Bring the singular values near 1 with five Newton-Schulz steps (Jordan et al. 2024)."""
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-7)
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring the singular values of each near 1 with five Newton-Schulz steps (Jordan et al. 2024)."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445)
+    return matrices
 
 
 def build_optimiser(net: nn.Module, recipe: Recipe) -> Optimiser:

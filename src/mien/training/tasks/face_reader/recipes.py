@@ -40,4 +40,15 @@ RECIPES = {
         precision="bf16-mixed",
     ),
     "face-reader": FaceRecipe(epochs=26, epoch_samples=25_600, batch=64, rate=1.5e-3, kept="grey"),
+    "face-reader-taught": FaceRecipe(
+        net=FaceShape(hidden=256),
+        measured_share=0.58,
+        mixup=0.2,
+        epochs=26,
+        epoch_samples=153_600,
+        batch=768,
+        rate=3e-3,
+        warmup_steps=100,
+        precision="bf16-mixed",
+    ),
 }
