@@ -194,7 +194,14 @@ class Job:
 
             results = ((source, self._rows(source.path, journal)) for source in self.sources)
             write_report(
-                report, journal, self._settings, self.classes, results, portraits, unfinished=self.was_cut_short
+                report,
+                journal,
+                self._settings,
+                self.classes,
+                results,
+                portraits,
+                unfinished=self.was_cut_short,
+                skipped=self.listing.skipped,
             )
         annotations = []
         for source in self.sources:

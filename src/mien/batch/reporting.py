@@ -26,6 +26,7 @@ def write_report(
     portraits: Mapping[str, CameraPortraits],
     *,
     unfinished: bool,
+    skipped: Mapping[str, str],
 ) -> None:
     page = Report(settings, SMOOTH_S)
     for (path, _, kind), rows in results:
@@ -35,5 +36,5 @@ def write_report(
             find = partial(Found, None, "it cannot be read again")
         page.add(recording, timelines_of(recording), find, portraits.get(path))
     with replacing(target) as draft:
-        page.write(draft, unfinished=unfinished)
+        page.write(draft, unfinished=unfinished, skipped=skipped)
         journal.own(draft)

@@ -20,7 +20,7 @@ def page_of(template: str) -> jinja2.Template:
     pages = jinja2.Environment(loader=jinja2.PackageLoader("mien", "."), autoescape=True, trim_blocks=True)
     pages.undefined = jinja2.StrictUndefined
     pages.filters |= {"clock": clock, "printable": printable, "percent": _percent, "thousands": "{:,}".format}
-    pages.filters |= {"counted": counted, "noun_for": noun_for}
+    pages.filters |= {"counted": counted, "noun_for": noun_for, "duration": _duration}
     return pages.get_template(template)
 
 
@@ -32,6 +32,12 @@ def clock(seconds: float, tenths: bool = False) -> str:
     minutes, rest = divmod(round(seconds, 1 if tenths else 0), 60)
     start = "{}:{:02}".format(*divmod(int(minutes), 60)) if minutes >= 60 else int(minutes)
     return f"{start}:{rest:04.1f}" if tenths else f"{start}:{rest:02.0f}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 59.95:
+        return "{} min {} s".format(*divmod(round(seconds), 60))
+    return "<0.1 s" if seconds < 0.05 else f"{seconds:.1f} s"
 
 
 def _percent(share: float) -> str:

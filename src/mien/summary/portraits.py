@@ -15,10 +15,9 @@ from mien.faces import LOW_CONFIDENCE, Faces
 from mien.imaging.boxes import centres, sizes
 from mien.imaging.resample import fit_within, view_matrix, warp
 from mien.media.frame import Frame
-from mien.modalities.base import DecodeOptions
-from mien.modalities.inputs import read_preview
 from mien.outputs.annotation import annotate
-from mien.summary.recording import Recording
+from mien.summary.recording import Recording, reasons_in
+from mien.summary.sources import UNCHECKED
 from mien.summary.timeline import Timeline
 
 PORTRAITS = 4  # of each person, spread over their time, so that a swap shows
@@ -63,14 +62,20 @@ def portraits_of(
     return portraits
 
 
-def thumbnail_of(photo: Path, recording: Recording, grid: str | None) -> str | None:
-    if (image := read_preview(photo, DecodeOptions(grid=grid))) is None:
-        return None
+def thumbnail_of(image: np.ndarray, recording: Recording) -> str:
     scale = min(1, PHOTO_SIDE / max(image.shape[:2]))
     boxes = recording.boxes.astype(float) * scale
-    doubts = np.select([~recording.usable, recording.uncertain], ["not usable", LOW_CONFIDENCE], "")
+    reasons = np.array([reasons_in(doubt)[0] for doubt in recording.doubts], str)
+    doubts = np.select([~recording.usable, recording.uncertain], [reasons, LOW_CONFIDENCE], "")
     faces = Faces.of(recording.classes, boxes, probabilities=recording.probabilities, doubts=doubts)
     return data_uri(annotate(fit_within(image, PHOTO_SIDE), faces))
+
+
+def remark_on(doubt: str, *, has_pictures: bool) -> str:
+    """From what the search for a source's file had to say."""
+    if has_pictures:
+        return doubt and f"Pictures are {doubt}."
+    return f"No picture: {doubt if doubt not in ('', UNCHECKED) else 'the file cannot be read'}."
 
 
 def portrait(image: np.ndarray, box: np.ndarray) -> str:

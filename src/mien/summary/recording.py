@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mien.faces import BOX, NO_TRACK
+from mien.faces import BOX, LOW_CONFIDENCE, NO_TRACK
 from mien.outputs.rows import Row
 
 HOLE_S = 2
@@ -91,6 +91,12 @@ class Recorder:
             boxes=numbers[:, 2:6],
             probabilities=numbers[:, 6:],
         )
+
+
+def reasons_in(doubt: str) -> list[str]:
+    """Low confidence is named only where the picture gives no reason."""
+    reasons = [each.strip() for each in doubt.split(",") if each.strip()] or ["no reason given"]
+    return [each for each in reasons if each != LOW_CONFIDENCE] or reasons
 
 
 def recording_of(source: str, classes: tuple[str, ...], rows: Iterable[Row]) -> Recording:

@@ -1,24 +1,22 @@
 """One HTML file, with no script and nothing to fetch, that shows what a run found."""
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from mien.modalities.base import DecodeOptions
+from mien.summary.gallery import Gallery
+from mien.summary.lanes import SLOTS, episodes_of, lanes_of
 from mien.summary.pages import clock, css_colours, write_page
-from mien.summary.portraits import CameraPortraits, portraits_of, thumbnail_of
+from mien.summary.portraits import CameraPortraits, portraits_of, remark_on
 from mien.summary.recording import Recording
-from mien.summary.sources import UNCHECKED, Finder, Found
+from mien.summary.sources import Finder, Found
 from mien.summary.timeline import Timeline, people_and_glimpses
 
-SLOTS = 1000  # across a timeline, however long the video
-MOST_PHOTOS = 200  # with a thumbnail
 MOST_GLIMPSES = 24  # of a video, with a portrait
-_ABSENT = -1
 _TICK_STEPS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
 
 
@@ -30,9 +28,9 @@ class Report:
         self.colours: dict[str, str] = {}
         self.models: set[str] = set()
         self.videos: list[dict[str, Any]] = []
-        self.photos: list[dict[str, Any]] = []
+        self.gallery = Gallery(DecodeOptions(grid=settings.get("grid")))
         self.failures: list[tuple[str, str]] = []
-        self.tally, self.photo_expressions = Counter[str](), Counter[str]()
+        self.tally = Counter[str]()
 
     def add(
         self,
@@ -44,7 +42,8 @@ class Report:
         """Pictures come from the file that `find` gives, or from those that were taken as a camera ran."""
         self.models |= recording.models
         self.colours |= css_colours(recording.classes)
-        self.tally.update(faces=len(recording.times), uncertain=int(recording.uncertain.sum()))
+        unsure, unusable = (int(each.sum()) for each in (recording.uncertain & recording.usable, ~recording.usable))
+        self.tally.update(faces=len(recording.times), uncertain=unsure, unusable=unusable)
         if recording.was_stopped:
             self.tally["unread"] += 1
         elif recording.failure:
@@ -52,17 +51,11 @@ class Report:
         if recording.is_video:
             self._add_video(recording, timelines, find(), camera)
         elif recording.models and not recording.failure:
-            expressions = [recording.classes[index] for index in recording.probabilities.argmax(axis=1)]
-            self.photo_expressions.update(expressions)
-            self.tally.update(photos=1, faceless=not expressions)
-            if len(self.photos) < MOST_PHOTOS:
-                file, remark = find()
-                picture = thumbnail_of(file, recording, self.settings.get("grid")) if file else None
-                shown = {"picture": picture, "remark": _remark(remark, has_pictures=bool(picture))}
-                self.photos.append({"source": recording.source, "counts": Counter(expressions), **shown})
+            self.gallery.add(recording, cache(find))
 
-    def write(self, path: Path, *, unfinished: bool = False) -> None:
-        write_page(path, "summary/report.html", **vars(self), slots=SLOTS, unfinished=unfinished)
+    def write(self, path: Path, *, unfinished: bool = False, skipped: Mapping[str, str] | None = None) -> None:
+        """`skipped` says why each file in the folders was not read."""
+        write_page(path, "summary/report.html", **vars(self), slots=SLOTS, unfinished=unfinished, skipped=skipped or {})
 
     def _add_video(
         self, recording: Recording, timelines: Sequence[Timeline], found: Found, camera: CameraPortraits | None
@@ -81,11 +74,10 @@ class Report:
                 "named": bool(person.name),
                 "tracks": person.tracks,
                 "seen_s": person.seen_s,
-                "episodes": len(person.episodes),
+                "episode_count": len(person.episodes),
+                "episodes": episodes_of(person, recording),
                 "portraits": pictures,
-                "shares": {name: person.share(person.labels == index) for index, name in enumerate(recording.classes)},
-                "uncertain": person.share(person.uncertain),
-                **_bands(person, recording.classes, start, length),
+                **lanes_of(person, recording, start, length),
             }
             for person, pictures in zip(regular, portraits, strict=False)
         ]
@@ -93,8 +85,8 @@ class Report:
             {"track": each.tracks[0], "at": each.starts[0], "frames": len(each.faces), "portraits": pictures}
             for each, pictures in zip(glimpses, portraits[len(regular) :], strict=False)
         ]
-        step = next((step for step in _TICK_STEPS_S if length / step <= 7), length / 4)
-        ticks = [count * step for count in range(math.ceil(start / step), math.ceil((end - 0.04 * length) / step))]
+        step = next((step for step in _TICK_STEPS_S if length / step <= 5), length / 4)
+        ticks = [count * step for count in range(math.ceil(start / step), math.ceil((end - 0.1 * length) / step))]
         self.videos.append(
             {
                 "source": recording.source,
@@ -105,43 +97,8 @@ class Report:
                 "people": people,
                 "glimpses": glimpsed,
                 "glimpse_count": len(glimpses),
-                "remark": _remark(found.remark if found.file or not camera else "", has_pictures=any(portraits))
+                "remark": remark_on(found.remark if found.file or not camera else "", has_pictures=any(portraits))
                 if timelines
                 else "",
             }
         )
-
-
-def _remark(doubt: str, *, has_pictures: bool) -> str:
-    if has_pictures:
-        return doubt and f"Pictures are {doubt}."
-    return f"No picture: {doubt if doubt not in ('', UNCHECKED) else 'the file cannot be read'}."
-
-
-def _bands(person: Timeline, classes: Sequence[str], start: float, length: float) -> dict[str, list[Any]]:
-    """Runs of slots by the expression that fills most of each, and runs that are mostly uncertain."""
-    edges = start + length * np.arange(SLOTS + 1) / SLOTS
-    moments = np.column_stack([person.starts, person.ends]).ravel()
-
-    def time_in_slots(chosen: np.ndarray) -> np.ndarray:
-        spent = ((person.ends - person.starts) * chosen).cumsum()
-        return np.diff(np.interp(edges, moments, np.append(0, spent.repeat(2))[:-1]))
-
-    by_class = np.array([time_in_slots(person.labels == index) for index in range(len(classes))])
-    seen = by_class.sum(axis=0)
-    # A brief visit must not vanish from a long video.
-    labels = np.where(seen > 1e-6, by_class.argmax(axis=0), _ABSENT)
-    doubts = (seen > 1e-6) & (time_in_slots(person.uncertain) > seen / 2)
-
-    def runs(values: np.ndarray) -> list[tuple[Any, int, int]]:
-        bounds = np.flatnonzero(np.diff(values.astype(int), prepend=-2, append=-2))
-        return [(values[first], int(first), int(last)) for first, last in itertools.pairwise(bounds)]
-
-    return {
-        "bands": [
-            (classes[label], first, last - first, edges[first], edges[last])
-            for label, first, last in runs(labels)
-            if label != _ABSENT
-        ],
-        "doubts": [(first, last - first) for doubted, first, last in runs(doubts) if doubted],
-    }

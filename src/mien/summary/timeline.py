@@ -53,6 +53,10 @@ class Timeline:
         """Of the time seen."""
         return float(np.average(chosen, weights=_weights(self.starts, self.ends)))
 
+    def means_from(self, firsts: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Over time, in the stretches that begin at these frames."""
+        return _means(values, _weights(self.starts, self.ends), firsts)
+
 
 def timelines_of(recording: Recording, smooth_s: float = SMOOTH_S, rules: Sequence[Rule] = ()) -> list[Timeline]:
     tracks = np.unique(recording.tracks).tolist() if recording.is_video else []
@@ -107,8 +111,7 @@ def _timeline(
     labels = _without_blips(probabilities.argmax(axis=1), starts, ends, returns, smooth_s)
     firsts, lasts = _runs(labels, returns)
     confidences, doubts = (
-        np.add.reduceat(values * weights, firsts) / np.add.reduceat(weights, firsts)
-        for values in (recording.probabilities[faces, labels], uncertain)
+        _means(values, weights, firsts) for values in (recording.probabilities[faces, labels], uncertain)
     )
     parts = (labels[firsts], starts[firsts], ends[lasts], confidences, doubts)
     episodes = [Episode(*values) for values in zip(*(part.tolist() for part in parts), strict=True)]
@@ -136,6 +139,10 @@ def _without_blips(
 def _runs(labels: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     firsts = np.flatnonzero(returns | (np.diff(labels, prepend=-1) != 0))
     return firsts, np.append(firsts[1:], len(labels)) - 1
+
+
+def _means(values: np.ndarray, weights: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(values * weights, firsts) / np.add.reduceat(weights, firsts)
 
 
 def _weights(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
