@@ -1,5 +1,7 @@
 """Drawing a face's points, pose and gaze. The smaller the face, the less of them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from PIL import Image
 
@@ -14,30 +16,45 @@ POSE_FROM, POINTS_FROM, GAZE_FROM = 32, 56, 80
 _POSE_REACH, _GAZE_REACH = 0.7, 0.3  # in face sizes, at a right angle and at a gaze of 1
 
 
+class Arrows(NamedTuple):
+    starts: np.ndarray  # (N, 2)
+    reach: complex  # from each start to its tip; NaN if it was not measured
+
+    def lines(self, longest_barb: float) -> list[np.ndarray]:
+        if np.isnan(reach := self.reach):
+            return []
+        barb = min(longest_barb, abs(reach) / 2) * np.exp(1j * np.angle(reach))
+        steps = np.array([0, reach, reach - barb * np.exp(0.5j), reach, reach - barb * np.exp(-0.5j)])
+        return [start + steps[:, None].view(float) for start in self.starts]
+
+
+def wireframe_of(face: Faces) -> tuple[list[np.ndarray], Arrows, Arrows]:
+    """The lines through one face's points, its gaze and its pose, in pixels."""
+    points, (across, up) = face.points[0], face.gaze[0]
+    # Without a gaze the eyes are covered, and their points are a guess.
+    strokes = [points[each] for each in STROKES if np.isfinite(across) or not EYES.start <= each[0] < EYES.stop]
+    # Directions are complex numbers here. They are measured on the upright face, so they turn with its roll.
+    turn = float(sizes(face.boxes[0])) * np.exp(1j * np.radians(face.roll[0]))
+    yaw, pitch = np.radians([face.yaw[0], face.pitch[0]])
+    forward = complex(np.sin(yaw) * np.cos(pitch), -np.sin(pitch))
+    gaze = Arrows(eye_centres(points), complex(across, -up) * _GAZE_REACH * turn)
+    return strokes, gaze, Arrows(points[[NOSE_TIP]], forward * _POSE_REACH * turn)
+
+
 def draw_wireframe(canvas: Image.Image, face: Faces, colour: Colour, unit: float) -> None:
     """Of one face. `unit` is how many pixels look like one when the whole picture is in view."""
-    size, points, (across, up) = float(sizes(face.boxes[0])), face.points[0], face.gaze[0]
-    pixel = max(1, unit / 2)
+    size, (strokes, gaze, pose), pixel = float(sizes(face.boxes[0])), wireframe_of(face), max(1, unit / 2)
     seen_size, line = size / pixel, np.clip(size / 130, pixel, max(1.5, 1.3 * unit))
     if seen_size >= POINTS_FROM:
-        # Without a gaze the eyes are covered, and their points are a guess.
-        strokes = [each for each in STROKES if np.isfinite(across) or not EYES.start <= each[0] < EYES.stop]
-        draw_lines(canvas, [points[stroke] for stroke in strokes], line, POINTS_COLOUR, 0.75)
-    # Directions are complex numbers here. They are measured on the upright face, so they turn with its roll.
-    turn = size * np.exp(1j * np.radians(face.roll[0]))
+        draw_lines(canvas, strokes, line, POINTS_COLOUR, 0.75)
     if seen_size >= GAZE_FROM:
-        _draw_arrows(canvas, eye_centres(points), complex(across, -up) * _GAZE_REACH * turn, 1.4 * line, GAZE_COLOUR)
+        _draw_arrows(canvas, gaze, 1.4 * line, GAZE_COLOUR)
     if seen_size >= POSE_FROM:
-        yaw, pitch = np.radians([face.yaw[0], face.pitch[0]])
-        forward = complex(np.sin(yaw) * np.cos(pitch), -np.sin(pitch))
-        _draw_arrows(canvas, points[[NOSE_TIP]], forward * _POSE_REACH * turn, 2 * line, colour)
+        _draw_arrows(canvas, pose, 2 * line, colour)
 
 
-def _draw_arrows(canvas: Image.Image, starts: np.ndarray, reach: complex, width: float, colour: Colour) -> None:
+def _draw_arrows(canvas: Image.Image, arrows: Arrows, width: float, colour: Colour) -> None:
     """Each from a dot, which is all that shows of one that points at the viewer."""
-    if np.isnan(reach):
-        return
-    barb = min(3.5 * width, abs(reach) / 2) * np.exp(1j * np.angle(reach))
-    steps = np.array([0, reach, reach - barb * np.exp(0.5j), reach, reach - barb * np.exp(-0.5j)])
-    draw_lines(canvas, [start + steps[:, None].view(float) for start in starts], width, colour)
-    draw_lines(canvas, list(starts[:, None]), 1.8 * width, colour)
+    if lines := arrows.lines(3.5 * width):
+        draw_lines(canvas, lines, width, colour)
+        draw_lines(canvas, list(arrows.starts[:, None]), 1.8 * width, colour)

@@ -56,6 +56,12 @@ def has_known_palette(image: np.ndarray) -> bool:
     return _is_grey(sample) or _palette_of(sample) is not None
 
 
+def may_be_thermal(image: np.ndarray) -> bool:
+    """Whether it is grey, or in strong colours that keep to a palette. A dull photo lies near some palette too."""
+    sample = image.reshape(-1, 3)[_sampled(image.size // 3)]
+    return _is_grey(sample) or bool(_misfits(sample, _palettes()[:, 2::4]).min() < np.ptp(sample, axis=1).mean() / 6)
+
+
 def _is_grey(sample: np.ndarray) -> bool:
     return bool(np.ptp(sample, axis=1).mean() <= _GREY_SPREAD)
 

@@ -63,13 +63,22 @@ def check_map_name(path: Path) -> None:
 def write_map(path: Path, values: np.ndarray, span: tuple[float, float] | None = None) -> tuple[float, float]:
     """Returns the values that a PNG shows darkest and lightest."""
     check_map_name(path)
-    low, high = span or np.percentile(values, [0.5, 99.5]).tolist()
+    low, high = span or span_of(values)
     with writing(path) as file:
         if path.suffix.lower() == ".npy":
             np.save(file, values)
         elif path.suffix.lower() == ".pfm":
             Image.fromarray(values).save(file, "PPM")
         else:
-            shades = ((values - low) * 255 / (high - low or 1)).clip(0, 255).astype(np.uint8)
-            Image.fromarray(cv2.applyColorMap(shades, cv2.COLORMAP_VIRIDIS)[..., ::-1]).save(file, "PNG")
+            Image.fromarray(shaded(values, low, high)).save(file, "PNG")
     return low, high
+
+
+def span_of(values: np.ndarray) -> list[float]:
+    return np.percentile(values, [0.5, 99.5]).tolist()
+
+
+def shaded(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """RGB, from dark at `low` to light at `high`."""
+    shades = ((values - low) * 255 / (high - low or 1)).clip(0, 255).astype(np.uint8)
+    return cv2.applyColorMap(shades, cv2.COLORMAP_VIRIDIS)[..., ::-1]
