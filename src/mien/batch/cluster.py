@@ -40,6 +40,7 @@ class _Setup(NamedTuple):
     settings: dict[str, Any]
     sampling: Sampling
     points: bool
+    main_face: bool
 
 
 class _Attempts:
@@ -79,7 +80,7 @@ def pieces_from_cluster(items: Iterable[WorkItem], worker: Worker) -> Generator[
     names = ("device", "min_score", "min_face", "crops", "modality", "options")
     model = replace(runner.model, weights={})
     settings = {name: getattr(runner, name) for name in names}
-    setup = ray.put(_Setup(version("mien"), model, settings, worker.sampling, worker.points))
+    setup = ray.put(_Setup(version("mien"), model, settings, worker.sampling, worker.points, worker.main_face))
     own_node = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     while chosen := list(itertools.islice(waiting, ROUND * max(1, int(ray.cluster_resources().get("CPU", 1))))):
         left = {item.source.path for item in chosen}
@@ -110,7 +111,7 @@ def _run(items: Sequence[WorkItem], setup: Any, attempts: Any, worker: Worker) -
 
 def _read(packed: dict[str, Any], setup: Any, attempts: Any) -> dict[str, bytes]:
     """On a worker of the cluster. Pickles pass only between the job's own processes, as all that Ray sends does."""
-    (home, bundle), (runner, sampling, points), outcomes = pickle.loads(packed["items"]), _runner(setup), []
+    (home, bundle), (runner, given_setup), outcomes = pickle.loads(packed["items"]), _runner(setup), []
     attempt = ray.get(attempts.begin.remote(bundle[0].source.path))
     for given in bundle:
         path = str(home / given.source.path)
@@ -119,7 +120,7 @@ def _read(packed: dict[str, Any], setup: Any, attempts: Any) -> dict[str, bytes]
         )
         item = item._replace(suspect=item.suspect or attempt > PLAIN_ATTEMPTS)
         model = runner.model_for(item.source)
-        worker = Worker(runner, sampling, {path: model}, alone=False, points=points)
+        worker = Worker(runner, given_setup.sampling, {path: model}, False, given_setup.points, given_setup.main_face)
         if attempt > MOST_ATTEMPTS:
             reason = f"its decoder or its task ended {MOST_ATTEMPTS} workers"
             pieces = [Piece(item.source, [error_row(path, reason, model.label)])]
@@ -132,7 +133,7 @@ def _read(packed: dict[str, Any], setup: Any, attempts: Any) -> dict[str, bytes]
 
 
 @lru_cache(1)
-def _runner(reference: Any) -> tuple[Runner, Sampling, bool]:
+def _runner(reference: Any) -> tuple[Runner, _Setup]:
     import cv2
 
     setup: _Setup = ray.get(reference)
@@ -140,4 +141,4 @@ def _runner(reference: Any) -> tuple[Runner, Sampling, bool]:
         raise MienError(f"a worker has mien {version('mien')}, and this machine {setup.version}")
     lift_pillows_limit()
     cv2.setNumThreads(1)
-    return Runner(setup.model, threads=1, **setup.settings), setup.sampling, setup.points
+    return Runner(setup.model, threads=1, **setup.settings), setup

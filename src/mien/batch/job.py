@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mien.batch.journal import Journal, journal_path, open_journal
 from mien.batch.planning import Planner
@@ -24,6 +25,9 @@ from mien.modalities.inputs import guesses, workers_for
 from mien.outputs.rows import Row, columns, error_row
 from mien.outputs.tables import writer_for
 from mien.summary import STOPPED
+
+if TYPE_CHECKING:
+    from mien.batch.main_face import MainFaces
 
 # Is told of each stage's progress: its title, an input, the share of that which is done, and the frames just done.
 type Watcher = Callable[[str, Source, float, int], object]
@@ -52,7 +56,7 @@ class Job:
         self._fields = {field for model in used.values() for field in model.modality.measures}
         self._fields |= {"points"} if outputs.points else set()
         self._jobs = workers_for(used, runner.threads)
-        self._settings = settings_of(runner, sampling, used, points=outputs.points)
+        self._settings = settings_of(runner, sampling, used, points=outputs.points, main_face=outputs.main_face)
         own_files = [str(path) for name in FILE_OPTIONS if (path := getattr(runner.options, name))]
         if own_files and (len(self.sources) > 1 or "depth" not in self._settings):
             raise UsageError("--depth and --all-in-focus go with one light field")
@@ -64,9 +68,18 @@ class Job:
         self.on_error: Callable[[Row], object] = lambda row: None
         self.on_notice: Callable[[str], object] = lambda text: None
         alone = len(self.sources) == 1
-        self._worker = Worker(runner, sampling, models, alone, outputs.points, portraits={} if outputs.report else None)
+        self._worker = Worker(
+            runner, sampling, models, alone, outputs.points, outputs.main_face, portraits={} if outputs.report else None
+        )
         self._planner = Planner(outputs, inputs, self.sources, own_files, self._worker)
         self._cameras = {each.path for each in self.sources if each.kind == "camera"}
+        self._main_faces: MainFaces | None = None
+        if outputs.main_face:
+            from mien.batch import main_face  # it imports the tracker, which photos do without
+
+            self._main_faces = main_face.MainFaces()
+            if self._cameras and (outputs.annotate or outputs.report):
+                raise UsageError("--main-face chooses at the end, too late to --annotate or --report a camera")
 
     @property
     def columns(self) -> dict[str, type]:
@@ -135,13 +148,29 @@ class Job:
 
     def _pieces_in_order(self) -> Generator[Piece]:
         annotates_video = self.outputs.annotate and any(source.kind == "video" for source in self.sources)
-        if not (annotates_video or self.outputs.report):
+        if not (annotates_video or self.outputs.report or self._main_faces):
             items = (WorkItem(source, self._planner.targets.annotated.get(source.path)) for source in self.sources)
             yield from map(self._count, self._pieces(items, in_order=True))
             return
         with open_journal(None) as journal:
-            yield from self._fill(journal, in_order=True)
+            pieces = self._fill(journal, in_order=True)
+            yield from self._held_back(pieces, journal) if self._main_faces else pieces
             self._illustrate(journal)
+
+    def _held_back(self, pieces: Iterable[Piece], journal: Journal) -> Iterator[Piece]:
+        """An input's rows come once it has ended or the run is stopped, when its main face is known."""
+
+        def released(last: Piece) -> Iterator[Piece]:
+            rows = self._kept(last.source.path, journal, journal.rows(last.source.path))
+            yield from (last._replace(rows=[row]) for row in rows)
+
+        unfinished: dict[str, Piece] = {}
+        for piece in pieces:
+            unfinished[piece.source.path] = piece
+            if not piece.tracker:
+                yield from released(unfinished.pop(piece.source.path))
+        for piece in unfinished.values():
+            yield from released(piece)
 
     def _fill(self, journal: Journal, *, in_order: bool = False) -> Iterator[Piece]:
         sources = self.sources if in_order else sorted(self.sources, key=lambda source: source.kind)
@@ -153,6 +182,24 @@ class Job:
             else:
                 journal.end_input(piece.source.path, piece.rows)
             yield self._count(piece)
+        if self._main_faces:
+            self._count_main_faces(self._main_faces, journal)
+
+    def _kept(self, path: str, journal: Journal, rows: Iterable[Row]) -> Iterable[Row]:
+        return self._main_faces.rows(path, journal, rows) if self._main_faces else rows
+
+    def _count_main_faces(self, main_faces: MainFaces, journal: Journal) -> None:
+        """So far, the tally was of all faces."""
+        kept = Counter[str]()
+        for path in self._paths:
+            for row in main_faces.rows(path, journal, journal.rows(path)):
+                kept[row["status"]] += 1
+                kept["uncertain"] += bool(row.get("uncertain"))
+        self.tally["others"] = max(0, self.tally["ok"] - kept["ok"])
+        for name in ("ok", "no_face", "uncertain"):
+            self.tally[name] = kept[name]
+        for notice in main_faces.notices(self._paths, journal):
+            self.on_notice(notice)
 
     def _items(self, sources: Iterable[Source], journal: Journal) -> Iterator[WorkItem]:
         """What is left to do. The rows that there are already are counted on the way."""
@@ -210,14 +257,15 @@ class Job:
                 entry = journal.entry(source.path)
                 if entry and entry.tracker and not entry.harms_decoder:
                     journal.name_output(target, source.path)
-                    annotations.append(self._worker.annotate(source, partial(journal.rows, source.path), target))
+                    stored, kept = partial(journal.rows, source.path), partial(self._kept, source.path, journal)
+                    annotations.append(self._worker.annotate(source, stored, kept, target))
         with closing(interleave(annotations, min(len(annotations), self.runner.threads))) as shares:
             for source, done in shares:
                 self.on_progress(DRAWING, source, done, 1)
 
     def _rows(self, path: str, journal: Journal) -> Iterator[Row]:
         """An input that is not read to its end says so, or the table would pass for whole."""
-        yield from journal.rows(path)
+        yield from self._kept(path, journal, journal.rows(path))
         if path not in self._cameras and not journal.is_read(path):
             yield self._stopped_row(path)
 

@@ -128,6 +128,9 @@ class Journal:
                 return Entry(rows and msgspec.json.decode(rows), tracker, reachable=bool(now), is_old=not place)
         return None
 
+    def tracker(self, path: str) -> bytes | None:
+        return next((tracker for (tracker,) in self._run("SELECT tracker FROM inputs WHERE path = ?", path)), None)
+
     def origin(self, path: str) -> Origin | None:
         for stamp, fingerprint, place in self._run("SELECT stamp, fingerprint, place FROM inputs WHERE path = ?", path):
             return Origin(stamp, fingerprint and fingerprint.decode(), place and Path(os.fsdecode(place)))

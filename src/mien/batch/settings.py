@@ -17,7 +17,9 @@ type Settings = dict[str, Any]
 _UNRECORDED = ("modality", "device")  # by journals before format 3
 
 
-def settings_of(runner: Runner, sampling: Sampling, used: Mapping[str, Model], *, points: bool) -> Settings:
+def settings_of(
+    runner: Runner, sampling: Sampling, used: Mapping[str, Model], *, points: bool, main_face: bool = False
+) -> Settings:
     """`used` has the model of each modality among the inputs."""
     options = runner.options
     settings: Settings = {
@@ -25,6 +27,7 @@ def settings_of(runner: Runner, sampling: Sampling, used: Mapping[str, Model], *
         "device": runner.device.partition(":")[0],  # one GPU answers as the next does
         "crops": runner.crops,
         "points": points,
+        "main_face": main_face or None,
         "min_score": runner.min_score,
         "min_face": runner.min_face,
         "fps": sampling.fps,

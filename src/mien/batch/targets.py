@@ -25,6 +25,7 @@ class Outputs:
     resume: bool = False
     overwrite: bool = False
     points: bool = False
+    main_face: bool = False
 
     def __post_init__(self) -> None:
         if self.table and not (self.table.suffix or self.each_suffix):

@@ -49,6 +49,7 @@ class Worker:
     models: dict[str, Model]  # of each input
     alone: bool  # whether an input has all cores to itself
     points: bool = False
+    main_face: bool = False
     stopping: threading.Event = field(default_factory=threading.Event)
     portraits: dict[str, CameraPortraits] | None = None  # of cameras, whose frames cannot be read again
 
@@ -61,6 +62,10 @@ class Worker:
             frame, faces = self.runner.analyze(self.runner.decode(path, self.models[path]), alone=self.alone)
         except InputError as error:
             return self._failed(item, error)
+        if self.main_face:
+            from mien.inference.main_face import largest
+
+            faces = largest(faces)
         if item.annotated:
             from mien.outputs.annotation import save_annotated
 
@@ -94,9 +99,13 @@ class Worker:
         return None
 
     def annotate(
-        self, source: Source, stored: Callable[[], Iterable[Row]], target: Path
+        self,
+        source: Source,
+        stored: Callable[[], Iterable[Row]],
+        kept: Callable[[Iterable[Row]], Iterable[Row]],
+        target: Path,
     ) -> Generator[tuple[Source, float]]:
-        """Write a video's annotated copy, and yield the share that is done."""
+        """Write a video's annotated copy, and yield the share that is done. `kept` selects the rows to draw."""
         from mien.outputs.annotated_video import annotate_video, shows_points
 
         card, rows = self.runner.model.card, stored()
@@ -106,7 +115,7 @@ class Worker:
                 # It was first read without annotating. Reading it again gives the same rows, and their points.
                 pieces = stack.enter_context(closing(self._stretches(WorkItem(source, target))))
                 rows = (row for piece in pieces for row in piece.rows)
-            shares = annotate_video(source.path, self.sampling, rows, card, target)
+            shares = annotate_video(source.path, self.sampling, kept(rows), card, target)
             for done in stack.enter_context(closing(shares)):
                 if self.stopping.is_set():
                     return
@@ -127,6 +136,10 @@ class Worker:
                 watchers.append(self.portraits.setdefault(source.path, CameraPortraits()).add)
             try:
                 tracked = self.runner.track(source, self.sampling, item.tracker, alone=self.alone)
+                if self.main_face:
+                    from mien.inference.main_face import with_census
+
+                    tracked = with_census(tracked, item.tracker)
                 for frame, faces, tracker in stack.enter_context(closing(tracked)):
                     rows += self._rows(item, frame, faces)
                     frames += 1

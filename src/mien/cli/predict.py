@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 @click.option("--all-in-focus", type=PATH, metavar="FILE", help="Your own all-in-focus image of the light field.")
 @crops_option
 @click.option("--points", is_flag=True, help="Add the 68 points of each face to the table.")
+@click.option("--main-face", is_flag=True, help="Keep one person of each video, and the largest face of a photo.")
 @click.option("--min-score", type=float, metavar="P", help="Lower finds more faces, and more that are none.")
 @click.option("--min-face", type=float, metavar="PIXELS", help="The smallest face to look for.")
 @click.option("--fps", type=float, metavar="N", help="Frames to read in each second of video; by default all.")
@@ -76,6 +77,7 @@ def predict(
     all_in_focus: Path | None,
     crops: bool,
     points: bool,
+    main_face: bool,
     min_score: float | None,
     min_face: float | None,
     fps: float | None,
@@ -128,7 +130,7 @@ def predict(
         modality=modality,
         options=DecodeOptions(units, grid, depth, all_in_focus, swap_near_far),
     )
-    outputs = Outputs(Path(out) if out else None, each_suffix, annotate, report, resume, overwrite, points)
+    outputs = Outputs(Path(out) if out else None, each_suffix, annotate, report, resume, overwrite, points, main_face)
     job = Job(runner, inputs, outputs, Sampling(fps, start, end, rate), on_cluster=bool(ray))
     if not job.sources:
         raise job.listing.refusal(inputs)
@@ -200,6 +202,7 @@ def _summary(job: Job, seconds: float) -> str:
     read += [counted(tally["frames"], "frame")] if tally["frames"] else []
     notes = {
         f"{tally['uncertain']:,} uncertain": tally["uncertain"],
+        f"{counted(tally['others'], 'other face')} left out": tally["others"],
         f"{tally['no_face']:,} without a face": tally["no_face"],
         f"{tally['error']:,} failed": tally["error"],
         f"{counted(len(job.listing.skipped), 'other file')} skipped": job.listing.skipped,
