@@ -34,7 +34,7 @@ class Cases(NamedTuple):
 
     labels: np.ndarray  # (N,) among the model's classes
     probabilities: np.ndarray  # (N, K); zeros if the face was not found
-    sure: np.ndarray
+    doubts: np.ndarray  # (N,) as in Faces
     boxes: np.ndarray  # (N, 4); NaN if neither given nor found
     units: np.ndarray
     samples: np.ndarray  # (N,) which one it is in
@@ -42,6 +42,10 @@ class Cases(NamedTuple):
     @property
     def found(self) -> np.ndarray:
         return self.probabilities.sum(axis=1) > 0
+
+    @property
+    def sure(self) -> np.ndarray:
+        return self.found & (self.doubts == "")
 
     @property
     def answers(self) -> np.ndarray:
@@ -90,13 +94,9 @@ def cases_of(answers: Sequence[Answered], classes: Sequence[str], min_score: flo
             wanted.append((answered.sample.label, None, np.full(4, np.nan)))
         for label, face, box in wanted:
             if label in classes:
-                seen = (
-                    (np.zeros(len(classes)), False)
-                    if face is None
-                    else (faces.probabilities[face], not faces.uncertain[face])
-                )
+                seen = (np.zeros(len(classes)), "") if face is None else (faces.probabilities[face], faces.doubts[face])
                 rows.append((classes.index(label), *seen, box, answered.unit, number))
     if not rows:
         none = np.empty(0, int)
-        return Cases(none, np.empty((0, len(classes))), none.astype(bool), np.empty((0, 4)), none, none)
+        return Cases(none, np.empty((0, len(classes))), none.astype(str), np.empty((0, 4)), none, none)
     return Cases(*map(np.array, zip(*rows, strict=True)))

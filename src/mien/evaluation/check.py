@@ -20,6 +20,7 @@ from mien.imaging.boxes import centres, ious
 from mien.summary.pages import write_page
 
 SHEET_FACES = 16  # of each class
+PICTURED_FAULTS = 12  # of each kind
 SAME_FACE_IOU = 0.7
 _MEASURES = ("points", "pose", "actions", "smile")
 
@@ -97,13 +98,20 @@ def write_sheet(path: Path, checked: DataCheck, name: str) -> None:
         for label, box in _faces(entry.sample):
             faces[label].append((entry, box))
     sheet = {
-        label: [(entry.name, picture_of_face(entry.sample, box)) for entry, box in own[:: -(-len(own) // SHEET_FACES)]]
+        label: (len(own), [(entry, picture_of_face(entry.sample, box)) for entry, box in _spread(own)])
         for label, own in sorted(faces.items())
     }
-    shown = (entry for faults in checked.faults.values() for fault in faults[:12] for entry in fault.entries)
+    shown = (
+        entry for faults in checked.faults.values() for fault in faults[:PICTURED_FAULTS] for entry in fault.entries
+    )
     pictures = {entry.name: picture_of_face(entry.sample, None) for entry in shown}
     with replacing(path) as draft:
-        write_page(draft, "evaluation/check.html", checked=checked, name=name, sheet=sheet, pictures=pictures)
+        values = {"checked": checked, "name": name, "sheet": sheet, "pictures": pictures, "pictured": PICTURED_FAULTS}
+        write_page(draft, "evaluation/check.html", **values)
+
+
+def _spread[Face](faces: Sequence[Face]) -> list[Face]:
+    return [faces[at] for at in np.linspace(0, len(faces) - 1, min(len(faces), SHEET_FACES)).round().astype(int)]
 
 
 def _faces(sample: Sample) -> list[tuple[str, np.ndarray | None]]:

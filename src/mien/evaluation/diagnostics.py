@@ -10,11 +10,13 @@ from mien.datasets.samples import Sample
 from mien.errors import UsageError
 from mien.evaluation.measures import measure_metrics
 from mien.evaluation.scoring import Evaluation
+from mien.faces import LOW_CONFIDENCE
 from mien.imaging.boxes import sizes
 from mien.metrics.classification import confidence_bins, confusion, roc
 from mien.metrics.intervals import share
 from mien.modalities.base import FILE_OPTIONS
 from mien.outputs.terminal import printable
+from mien.summary.recording import reasons_in
 
 SIZE_STEPS = (24, 48, 96, 192)  # pixels
 MOST_GROUPS = 30  # of a column that nobody asked for
@@ -26,7 +28,6 @@ def diagnose(evaluation: Evaluation, by: Sequence[str] = (), skipped: Sequence[s
     cases, classes = evaluation.cases, evaluation.model.card.classes
     confidences, present = cases.probabilities.max(axis=1), np.unique(cases.labels)
     bins = confidence_bins(confidences)
-    wrong = np.flatnonzero(~cases.right)
     return {
         "model": evaluation.model.label,
         "data": evaluation.data,
@@ -59,10 +60,14 @@ def diagnose(evaluation: Evaluation, by: Sequence[str] = (), skipped: Sequence[s
             )
             for column, (values, names) in _groups(evaluation, by).items()
         },
-        "mistakes": [
-            _mistake(evaluation, case) for case in wrong[np.argsort(-confidences[wrong], kind="stable")][:MISTAKES]
-        ],
+        "mistakes": mistakes_among(evaluation, ~cases.right, MISTAKES),
     }
+
+
+def mistakes_among(evaluation: Evaluation, chosen: np.ndarray, most: int) -> list[dict[str, Any]]:
+    """Of the chosen cases, those that the model was surest of."""
+    surest = np.argsort(-evaluation.cases.probabilities.max(axis=1), kind="stable")
+    return [_mistake(evaluation, case) for case in surest[chosen[surest]][:most]]
 
 
 def check_columns(samples: Sequence[Sample], asked: Sequence[str]) -> None:
@@ -90,11 +95,20 @@ def _groups(evaluation: Evaluation, asked: Sequence[str]) -> dict[str, tuple[np.
     face_sizes = sizes(evaluation.cases.boxes)
     in_band = np.array(bands)[np.where(np.isnan(face_sizes), -1, np.digitize(face_sizes, SIZE_STEPS))]
     groups = {"face size": (in_band, [band for band in bands if band in in_band])} if len(in_band) else {}
+    if (evaluation.cases.doubts != "").any():
+        doubts = np.where(evaluation.cases.found, list(map(_kind_of_doubt, evaluation.cases.doubts)), "not found")
+        groups["doubt"] = doubts, sorted(set(doubts.tolist()), key=lambda name: (name.startswith("not "), name))
     for column in columns:
         values = np.array([own.get(column, "") for own in tags])
         if column in asked or (column not in FILE_OPTIONS and 1 < len(set(values)) <= MOST_GROUPS):
             groups[column] = values, sorted(set(values.tolist()))
     return groups
+
+
+def _kind_of_doubt(doubt: str) -> str:
+    if doubt in ("", LOW_CONFIDENCE):
+        return "uncertain" if doubt else "none"
+    return f"not usable: {reasons_in(doubt)[0]}"
 
 
 def _mistake(evaluation: Evaluation, case: int) -> dict[str, Any]:

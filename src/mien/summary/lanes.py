@@ -1,4 +1,4 @@
-"""What a report shows of one person in a video: a lane for each expression, and the episodes."""
+"""What a report shows of one person in a video: a lane for each expression, and for each kind of doubt."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -9,8 +9,7 @@ from mien.summary.recording import Recording, reasons_in
 from mien.summary.timeline import Timeline
 
 SLOTS = 1000  # across a lane, however long the video
-MOST_EPISODES = 1000  # of a person, that are written out
-_TRACE_S = 1e-6  # less is an error of rounding
+_TRACE = 1e-6  # of a slot; less is an error of rounding
 
 type Runs = list[tuple[int, int]]  # the first slot and the number of slots
 
@@ -31,12 +30,12 @@ def lanes_of(person: Timeline, recording: Recording, start: float, length: float
     def time_in_slots(chosen: np.ndarray | bool) -> np.ndarray:
         return np.diff(np.interp(edges, moments, np.append(0, (durations * chosen).cumsum().repeat(2))[:-1]))
 
-    seen, unusable = time_in_slots(True), ~recording.usable[person.faces]
+    seen, unusable, trace = time_in_slots(True), ~person.usable, _TRACE * length / SLOTS
 
     def lanes(masks: dict[str, np.ndarray]) -> list[Lane]:
         times = {name: time_in_slots(mask) for name, mask in masks.items() if mask.any()}
         return [
-            Lane(name, person.share(masks[name]), _runs(time > _TRACE_S * length / SLOTS), _runs(time > seen / 2))
+            Lane(name, person.share(masks[name]), _runs(time > trace), _runs(time > trace + seen / 2))
             for name, time in times.items()
         ]
 
@@ -45,25 +44,11 @@ def lanes_of(person: Timeline, recording: Recording, start: float, length: float
         for reason in reasons_in(doubt):
             reasons[reason] += duration
     return {
-        "in_view": _runs(seen > 0),
+        "in_view": _runs(seen > trace),
         "expressions": lanes({name: person.labels == index for index, name in enumerate(recording.classes)}),
         "doubts": lanes({"uncertain": person.uncertain & ~unusable, "not usable": unusable}),
         "reasons": sorted(reasons.items(), key=lambda each: -each[1]),
     }
-
-
-def episodes_of(person: Timeline, recording: Recording) -> list[dict[str, Any]]:
-    firsts = person.starts.searchsorted([episode.start_s for episode in person.episodes])
-    unusable = ~recording.usable[person.faces]
-    uncertain_shares, unusable_shares = (
-        person.means_from(firsts, mask) for mask in (person.uncertain & ~unusable, unusable)
-    )
-    return [
-        episode._asdict() | {"name": recording.classes[episode.label], "uncertain": unsure, "unusable": unfit}
-        for episode, unsure, unfit in zip(
-            person.episodes[:MOST_EPISODES], uncertain_shares, unusable_shares, strict=False
-        )
-    ]
 
 
 def _runs(chosen: np.ndarray) -> Runs:

@@ -9,13 +9,14 @@ from typing import Any
 
 from mien.modalities.base import DecodeOptions
 from mien.summary.gallery import Gallery
-from mien.summary.lanes import SLOTS, episodes_of, lanes_of
+from mien.summary.lanes import SLOTS, lanes_of
 from mien.summary.pages import clock, css_colours, write_page
 from mien.summary.portraits import CameraPortraits, portraits_of, remark_on
 from mien.summary.recording import Recording
 from mien.summary.sources import Finder, Found
 from mien.summary.timeline import Timeline, people_and_glimpses
 
+MOST_EPISODES = 1000  # of a person, that are written out
 MOST_GLIMPSES = 24  # of a video, with a portrait
 _TICK_STEPS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
 
@@ -75,7 +76,7 @@ class Report:
                 "tracks": person.tracks,
                 "seen_s": person.seen_s,
                 "episode_count": len(person.episodes),
-                "episodes": episodes_of(person, recording),
+                "episodes": person.episodes[:MOST_EPISODES],
                 "portraits": pictures,
                 **lanes_of(person, recording, start, length),
             }
@@ -86,11 +87,12 @@ class Report:
             for each, pictures in zip(glimpses, portraits[len(regular) :], strict=False)
         ]
         step = next((step for step in _TICK_STEPS_S if length / step <= 5), length / 4)
-        ticks = [count * step for count in range(math.ceil(start / step), math.ceil((end - 0.1 * length) / step))]
+        ticks = [count * step for count in range(math.ceil(start / step), math.ceil((end - 0.12 * length) / step))]
         self.videos.append(
             {
                 "source": recording.source,
                 "failure": recording.failure,
+                "classes": recording.classes,
                 "length_s": length,
                 "frames": len(recording.frame_times),
                 "ticks": [(100 * (at - start) / length, clock(at, tenths=step < 1)) for at in ticks],

@@ -11,7 +11,8 @@ from mien.summary import SMOOTH_S
 from mien.summary.naming import Rule, group_tracks
 from mien.summary.recording import Recording
 
-BRIDGED_GAP_S = 0.2  # a face that is missed for no longer than this goes on with its episode
+NOT_READ = -1  # the label of a face that is not usable
+BRIDGED_GAP_S = 0.2  # a face that is missed, or not usable, for no longer than this goes on with its episode
 MOST_SHARED_S = 0.5  # for which two tracks may be seen at once and still be one person
 # A track is a glimpse, and no person, if it is in view for less than this,
 SHORTEST_S = 0.4
@@ -37,6 +38,7 @@ class Timeline:
     starts: np.ndarray
     ends: np.ndarray
     labels: np.ndarray  # after smoothing
+    usable: np.ndarray
     uncertain: np.ndarray
     episodes: list[Episode]
     is_glimpse: bool  # such as a hair bun that looked like a face for a moment
@@ -52,10 +54,6 @@ class Timeline:
     def share(self, chosen: np.ndarray) -> float:
         """Of the time seen."""
         return float(np.average(chosen, weights=_weights(self.starts, self.ends)))
-
-    def means_from(self, firsts: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Over time, in the stretches that begin at these frames."""
-        return _means(values, _weights(self.starts, self.ends), firsts)
 
 
 def timelines_of(recording: Recording, smooth_s: float = SMOOTH_S, rules: Sequence[Rule] = ()) -> list[Timeline]:
@@ -105,18 +103,28 @@ def _timeline(
             f"two of them are in view together at {starts[twice][0]:.2f} s"
         )
     faces, starts, ends = faces[~twice], starts[~twice], ends[~twice]
-    weights, uncertain = _weights(starts, ends), recording.uncertain[faces]
+    labels, usable, episodes = np.full(len(faces), NOT_READ), recording.usable[faces], list[Episode]()
+    if usable.any():
+        labels[usable], episodes = _episodes(recording, faces[usable], starts[usable], ends[usable], smooth_s)
+    is_glimpse = not is_person and _is_glimpse(recording, faces, float((ends - starts).sum()))
+    return Timeline(tracks, name, faces, starts, ends, labels, usable, recording.uncertain[faces], episodes, is_glimpse)
+
+
+def _episodes(
+    recording: Recording, faces: np.ndarray, starts: np.ndarray, ends: np.ndarray, smooth_s: float
+) -> tuple[np.ndarray, list[Episode]]:
+    """Also returns each face's label."""
+    weights = _weights(starts, ends)
     probabilities = smooth(recording.probabilities[faces], starts, weights, smooth_s)
     returns = np.append(True, starts[1:] - ends[:-1] > BRIDGED_GAP_S)
     labels = _without_blips(probabilities.argmax(axis=1), starts, ends, returns, smooth_s)
     firsts, lasts = _runs(labels, returns)
     confidences, doubts = (
-        _means(values, weights, firsts) for values in (recording.probabilities[faces, labels], uncertain)
+        np.add.reduceat(values * weights, firsts) / np.add.reduceat(weights, firsts)
+        for values in (recording.probabilities[faces, labels], recording.uncertain[faces])
     )
     parts = (labels[firsts], starts[firsts], ends[lasts], confidences, doubts)
-    episodes = [Episode(*values) for values in zip(*(part.tolist() for part in parts), strict=True)]
-    is_glimpse = not is_person and _is_glimpse(recording, faces, float((ends - starts).sum()))
-    return Timeline(tracks, name, faces, starts, ends, labels, uncertain, episodes, is_glimpse)
+    return labels, [Episode(*values) for values in zip(*(part.tolist() for part in parts), strict=True)]
 
 
 def _is_glimpse(recording: Recording, faces: np.ndarray, seen_s: float) -> bool:
@@ -139,10 +147,6 @@ def _without_blips(
 def _runs(labels: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     firsts = np.flatnonzero(returns | (np.diff(labels, prepend=-1) != 0))
     return firsts, np.append(firsts[1:], len(labels)) - 1
-
-
-def _means(values: np.ndarray, weights: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-    return np.add.reduceat(values * weights, firsts) / np.add.reduceat(weights, firsts)
 
 
 def _weights(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
