@@ -10,6 +10,7 @@ from mien.cli.messages import say
 from mien.cli.options import PATH, depth_option, grid_option, overwrite_option, refuse_to_replace, swap_option
 from mien.errors import UsageError
 from mien.files import writing
+from mien.wording import counted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -112,7 +113,8 @@ def _read(source: Path, grid: str | None, swap_near_far: bool, depth: Path | Non
 
     field = read_light_field(source, grid, depth=depth, swap_near_far=swap_near_far)
     (rows, columns, height, width), dark = field.views.shape[:4], (~field.usable).sum()
-    say(f"Read {rows}x{columns} views of {width}x{height} pixels{f'; {dark} are dark, and left out' if dark else ''}.")
+    left_out = f"; {counted(dark, 'is', 'are')} dark, and left out" if dark else ""
+    say(f"Read {rows}x{columns} views of {width}x{height} pixels{left_out}.")
     return field
 
 

@@ -7,6 +7,7 @@ import click
 
 from mien.cli.options import json_option
 from mien.outputs.terminal import print_table, printable
+from mien.wording import counted
 
 if TYPE_CHECKING:
     from mien.inference.card import Score
@@ -58,10 +59,11 @@ def _print_card(model: Model) -> None:
     if card.measures_points:
         rows.append(("measures", " ".join(("points", "pose", "gaze", *card.action_names))))
     for name, stage in card.stages.items():
-        rows.append((name, f"trained on {stage.training.samples:,} samples of {', '.join(stage.training.data)}"))
+        samples = counted(stage.training.samples, "sample")
+        rows.append((name, f"trained on {samples} of {', '.join(stage.training.data)}"))
         rows.append(("", f"terms: {stage.training.terms}"))
     if head := card.reader and card.reader.head:
-        rows.append(("adapted", f"on {head.samples:,} faces of {', '.join(head.data)}"))
+        rows.append(("adapted", f"on {counted(head.samples, 'face')} of {', '.join(head.data)}"))
     doubts = {
         f"confidence up to {blend.min_confidence:.2f}": True,
         f"size under {limits.min_size:.0f} px": limits.min_size > 0,

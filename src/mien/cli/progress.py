@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeR
 
 from mien.batch.job import DRAWING, Watcher
 from mien.media.listing import Source
+from mien.wording import counted
 
 _BYTES_LIKE_A_PHOTO = 30_000  # of video, in the work that they take
 
@@ -19,7 +20,7 @@ _BYTES_LIKE_A_PHOTO = 30_000  # of video, in the work that they take
 def job_progress(sources: Sequence[Source]) -> Iterator[Watcher]:
     """A video weighs by its size, which needs no decoder to tell."""
     weights = {source.path: _weight(source) for source in sources}
-    unit = "photos" if all(source.kind == "photo" for source in sources) else "frames"
+    unit = "photo" if all(source.kind == "photo" for source in sources) else "frame"
     parts = (
         "{task.description}",
         BarColumn(),
@@ -39,7 +40,7 @@ def job_progress(sources: Sequence[Source]) -> Iterator[Watcher]:
             task, started = tasks[stage]
             frames[stage] += new_frames
             elapsed = time.monotonic() - started
-            rate = f"{frames[stage]:,} {unit}" + (f", {frames[stage] / elapsed:.0f}/s" if elapsed > 1 else "")
+            rate = counted(frames[stage], unit) + (f", {frames[stage] / elapsed:.0f}/s" if elapsed > 1 else "")
             bar.update(task, advance=weights[source.path] * (done - shares[stage, source.path]), rate=rate)
             shares[stage, source.path] = done
 

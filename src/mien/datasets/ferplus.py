@@ -9,6 +9,7 @@ from mien.datasets.samples import Sample, Split
 from mien.datasets.sheet import numbers, read_sheet
 from mien.errors import InputError
 from mien.faces import EXPRESSIONS
+from mien.wording import counted
 
 PIXELS_FILE, VOTES_FILE = "fer2013.csv", "fer2013new.csv"
 PIXELS_FILES = (PIXELS_FILE, "icml_face_data.csv")
@@ -41,7 +42,8 @@ def read_rows(pixels_file: Path, problems: Problems | None = None) -> tuple[np.n
     votes_file, columns = (votes_file, [*EXPRESSIONS, *_OTHER_VOTES]) if has_votes else (pixels_file, ["emotion"])
     ballots = list(read_sheet(votes_file, ["usage", *columns]))
     if len(pictures) != len(ballots):
-        raise InputError(f"{pixels_file} has {len(pictures)} rows and {votes_file} {len(ballots)}; they must pair up")
+        rows = counted(len(pictures), "row")
+        raise InputError(f"{pixels_file} has {rows} and {votes_file} {len(ballots)}; they must pair up")
     splits, pixels, votes, mistakes = [], [], [], (problems or strict()).mistakes
     for (picture_line, (usage, text)), (line, (voted_usage, *cells)) in zip(pictures, ballots, strict=True):
         with mistakes:

@@ -15,6 +15,7 @@ from mien.datasets.samples import UNLABELLED, Sample, joined
 from mien.datasets.sheet import corners, numbers, read_lines, read_sheet
 from mien.errors import InputError
 from mien.faces import EXPRESSIONS
+from mien.wording import counted
 
 RAF_LABELS, EXPW_LABELS = "list_patition_label.txt", "label.lst"  # so spelled
 _RAF_CLASSES = ("surprise", "fear", "disgust", "happy", "sad", "angry", "neutral")
@@ -93,7 +94,7 @@ def _wider_part(file: Path, pictures: Pictures, split: str, problems: Problems) 
         where, name = lines.pop()
         (count,) = numbers(lines.pop()[1].split() if lines else [], 1, f"{where}: the count of faces below it")
         if not 0 <= count <= len(lines):
-            raise InputError(f"{where}: the file ends before its {count:g} faces")
+            raise InputError(f"{where}: the file ends before its {counted(int(count), 'face')}")
         has_blank_row = not count and bool(lines) and len(lines[-1][1].split()) == 10
         own = [lines.pop() for _ in range(int(count) + has_blank_row)]
         with problems.skipped:

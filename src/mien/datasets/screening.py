@@ -12,6 +12,7 @@ from mien.datasets.problems import Problems, first_few
 from mien.datasets.samples import Sample, on_disk
 from mien.errors import InputError
 from mien.modalities.inputs import map_samples
+from mien.wording import counted
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,12 @@ class Screening:
             raise InputError(problems.mistakes[0])
         for note in problems.notes:
             self.say(note)
-        self._skip(problems.skipped, kept, "entries of the labels")
+        self._skip(problems.skipped, kept, "entry of the labels", "entries of the labels")
 
     def readable(self, samples: Sequence[Sample]) -> list[Sample]:
         self._look_at([each for each in on_disk(samples) if _key(each) not in self._seen], _fault)
         kept = [each for each in samples if not self.fault_of(each)]
-        self._skip(list(dict.fromkeys(filter(None, map(self.fault_of, samples)))), len(kept), "pictures")
+        self._skip(list(dict.fromkeys(filter(None, map(self.fault_of, samples)))), len(kept), "picture")
         return kept
 
     def fault_of(self, sample: Sample) -> str:
@@ -62,8 +63,8 @@ class Screening:
         if photos:
             self._seen.update(zip(map(_key, photos), map_samples(look, photos, "Checking", self.track), strict=True))
 
-    def _skip(self, faults: Sequence[str], kept: int, what: str) -> None:
-        share = f"{len(faults):,} of {len(faults) + kept:,} {what}"
+    def _skip(self, faults: Sequence[str], kept: int, *nouns: str) -> None:
+        share = f"{len(faults):,} of {counted(len(faults) + kept, *nouns)}"
         if len(faults) > kept:
             raise InputError(f"{share} cannot be used, which is too many to skip: {' | '.join(first_few(faults))}")
         if faults:

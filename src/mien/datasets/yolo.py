@@ -14,6 +14,7 @@ from mien.datasets.samples import Sample, class_name
 from mien.datasets.sheet import corners, numbers, read_lines
 from mien.errors import InputError
 from mien.media.photo import size_of
+from mien.wording import counted
 
 _NAMES_FILES = ("*.yaml", "*.yml", "classes.txt", "*.names", "labels/classes.txt")
 
@@ -97,7 +98,9 @@ def _face(where: str, line: str, names: dict[float, str], has_points: bool) -> t
     """Its box in shares of the picture, and its class."""
     label, x, y, width, height = numbers(line.split()[:5], 5, where)
     if label not in names:
-        raise InputError(f"{where}: class {label:g} is not among the {len(names)} that are named")
+        raise InputError(
+            f"{where}: class {label:g} is not among the {counted(len(names), 'that is', 'that are')} named"
+        )
     # A confidence or key points may follow the box. Anything else is a polygon.
     if max(x, y, width, height) > 1.01 or min(x, y) < 0 or (len(line.split()) > 6 and not has_points):
         raise InputError(f"{where}: expected a class, then centre x, centre y, width and height from 0 to 1")

@@ -8,6 +8,7 @@ from mien.datasets.samples import Sample, on_disk
 from mien.datasets.sources import fingerprint
 from mien.datasets.splits import VAL_SHARE, Splits
 from mien.inference.card import Card, Training
+from mien.wording import counted
 
 SEEN = "The model learnt from these very faces, so these scores are too high; its card has fair ones."
 MAYBE_SEEN = "The model trained on data of this name, so only the validation part counts. If that changed, it saw some."
@@ -45,11 +46,8 @@ def validation_note(train: Sequence[Sample], val: Sequence[Sample]) -> str:
 def leak_note(train: Sequence[Sample], held_out: Sequence[Sample]) -> str:
     one, other = ({photo.group for photo in part if photo.has_group} for part in (train, held_out))
     both = sorted(one & other)
-    return (
-        f"{len(both)} held-out subjects or recordings also train, such as {both[0]}, which flatters a model."
-        if both
-        else ""
-    )
+    leak = counted(len(both), "held-out subject or recording also trains", "held-out subjects or recordings also train")
+    return f"{leak}, such as {both[0]}, which flatters a model." if both else ""
 
 
 def _parts(data: Dataset, training: Training) -> Splits:

@@ -21,6 +21,7 @@ from mien.training.engine.grad_cam import Heat, Question
 from mien.training.engine.recipe import Recipe
 from mien.training.engine.run import Run
 from mien.training.engine.weights import unpack_into
+from mien.wording import counted
 
 
 class Pool(Protocol):
@@ -89,7 +90,8 @@ class Task[R: Recipe](ABC):
         labeller = box_labeller(self.recipe.modality, context.init)
         photos, boxed = on_disk(samples), find_boxes(samples, labeller, context.track, reframe=self.reframes)
         if faceless := {photo.path for photo in photos} - {photo.path for photo in boxed}:
-            note = f"No face was found in {len(faceless):,} of {len(photos):,} pictures, such as {min(faceless)}"
+            pictures = counted(len(photos), "picture")
+            note = f"No face was found in {len(faceless):,} of {pictures}, such as {min(faceless)}"
             if len(faceless) > len(photos) / 2:
                 raise InputError(f"{note}; if each picture is one face already, pass --crops")
             context.say(f"{note}; they are left out.")

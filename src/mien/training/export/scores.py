@@ -15,6 +15,7 @@ from mien.evaluation.measures import measure_metrics
 from mien.evaluation.scoring import Evaluation, evaluate
 from mien.inference.card import Score
 from mien.inference.model import Model
+from mien.wording import counted
 
 # On a test split, answers that are not uncertain must be right this often, and be this many, in percent.
 PROMISED_ACCURACY, PROMISED_SHARE = 70, 15
@@ -29,8 +30,8 @@ def with_test_scores(model: Model, tests: dict[str, Splits], track: Progress) ->
     first = {score.metric: score for score in reversed(scores)}
     accuracy, share, sure = first["accuracy"], first["not uncertain"].value, first.get("accuracy when not uncertain")
     note = (
-        f"On the {accuracy.samples:,} held-out pictures of {accuracy.data} it is right {accuracy.value}% of the time "
-        f"({accuracy.low} to {accuracy.high}); chance is {100 / len(model.card.classes):.0f}%."
+        f"On the {counted(accuracy.samples, 'held-out picture')} of {accuracy.data} it is right {accuracy.value}% "
+        f"of the time ({accuracy.low} to {accuracy.high}); chance is {100 / len(model.card.classes):.0f}%."
     )
     if not sure or sure.value < PROMISED_ACCURACY or share < PROMISED_SHARE:
         found = f"passed {share}% of them, {sure.value}% right" if sure else "passed none of them"

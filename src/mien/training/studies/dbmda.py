@@ -32,6 +32,7 @@ from mien.training.studies.study import COST_COLUMNS, Cost, Study, cost_of, fold
 from mien.training.studies.torch_model import TorchModel
 from mien.training.tasks.detector.recipes import DetectorRecipe
 from mien.training.tasks.registry import stored_task, task_of
+from mien.wording import counted
 
 # The paper's Table 3, by what is kept, and then the network without fusion blocks.
 ROWS: dict[str, dict[str, Any]] = {
@@ -152,8 +153,9 @@ class DetectorStudy(Study):
         counts = {row: np.mean([result.confusion for result in results[row]], axis=0) for row in ROWS}
         return [
             "# DB-MDA study\n",
-            f"`{recipe.net.backbone}` at {recipe.side} px for {recipe.epochs} epochs, tested on {photos:,} photos of "
-            f"`{data}`. In percent: the mean and standard deviation of {self.seeds} seeds. AP is all-point at IoU 0.5; "
+            f"`{recipe.net.backbone}` at {recipe.side} px for {counted(recipe.epochs, 'epoch')}, "
+            f"tested on {counted(photos, 'photo')} of `{data}`. In percent: the mean and standard deviation of "
+            f"{counted(self.seeds, 'seed')}. AP is all-point at IoU 0.5; "
             f"F1, recall and precision are means over the classes, of boxes that score above a half.\n",
             "## Ablation\n",
             table(

@@ -11,6 +11,7 @@ from mien.outputs.rows import Row
 from mien.training.engine import plots
 from mien.training.studies.study import COST_COLUMNS, folder_name, table
 from mien.training.studies.thermal import Outcome, ThermalStudy
+from mien.wording import counted
 
 DATE_ONLY = "date only"
 
@@ -22,7 +23,8 @@ def write_report(study: ThermalStudy, outcomes: Sequence[Outcome]) -> list[Row]:
     lines = [
         "# Thermal study\n",
         f"Classifier: `{recipe.net.backbone}` at {recipe.side} px with a ResNet-18 head of width "
-        f"{recipe.net.head_width}, for up to {recipe.epochs} epochs. GAN: width {gan.net.width}, {gan.epochs} epochs, "
+        f"{recipe.net.head_width}, for up to {counted(recipe.epochs, 'epoch')}. "
+        f"GAN: width {gan.net.width}, {counted(gan.epochs, 'epoch')}, "
         "fitted on each training part, which it enlarges by a quarter. Each cell is one run, so a gap that lies within "
         "the intervals shows nothing.\n",
         "## Accuracy\n",
