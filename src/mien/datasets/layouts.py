@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mien.datasets import published
 from mien.datasets.coco import read_coco, subset_files
+from mien.datasets.coded import read_tiers
 from mien.datasets.ferplus import PIXELS_FILE, PIXELS_FILES, VOTES_FILE, read_ferplus
 from mien.datasets.folders import folders_in, read_class_folders
 from mien.datasets.manifest import MANIFEST_FILE, read_manifest, split_named
@@ -35,7 +36,7 @@ _FOLDER_READERS = {
 _LABEL_FILES = (*PIXELS_FILES, MANIFEST_FILE, "manifest.csv", "_annotations.coco.json", "annotations.json", LABELS_FILE)
 _LABEL_FOLDERS = ("EmoLabel", "label", "wider_face_split")
 _KNOWN = (
-    "class folders, a CSV manifest, COCO, YOLO, Pascal VOC, measured faces, "
+    "class folders, a CSV manifest, ELAN files, COCO, YOLO, Pascal VOC, measured faces, "
     "FER2013, FER+, RAF-DB, AffectNet, SFEW, ExpW or WIDER FACE"
 )
 
@@ -96,14 +97,19 @@ def read_dataset(
 
 def read_with_problems(path: Path, modality: str = DEFAULT, *, crops: bool = False) -> tuple[Dataset, Problems]:
     """All that can be read, and what is wrong with the rest."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
     chosen, problems = modality_named(DEFAULT if modality == AUTO else modality), Problems()
-    if not (data := (_read_folder if path.is_dir() else _read_file)(path, chosen, problems)):
+    place, _, tier = str(path).rpartition("#")
+    if path.exists():
+        data = (_read_folder if path.is_dir() else _read_file)(path, chosen, problems)
+    elif place and Path(place).exists():
+        data = _read_elan(Path(place), tier, problems)
+    else:
+        raise InputError(f"{path}: no such file or folder")
+    if not data:
         raise InputError(f"{path} is not laid out as {_KNOWN}")
     if not (data.samples or problems.any):
         raise InputError(f"{path} is laid out as {data.layout}, but its labels name no picture")
-    first = on_disk(data.samples[:1])
+    first = [each for each in on_disk(data.samples[:1]) if each.time_s is None]
     if modality == AUTO and first and (likely := likely_modality(first[0].path, first[0].options)) is not chosen:
         return read_with_problems(path, likely.name, crops=crops)
     if data.fixed_splits or (chosen.is_default and not crops):
@@ -111,7 +117,10 @@ def read_with_problems(path: Path, modality: str = DEFAULT, *, crops: bool = Fal
 
     def marked(photos: list[Sample]) -> list[Sample]:
         return [
-            replace(each, modality=chosen.name, is_crop=each.is_crop or (crops and not each.labels)) for each in photos
+            each  # measured faces are photos, which another modality only borrows
+            if each.measures
+            else replace(each, modality=chosen.name, is_crop=each.is_crop or (crops and not each.labels))
+            for each in photos
         ]
 
     return replace(data, samples=marked(data.samples), beside=marked(data.beside)), problems
@@ -126,6 +135,8 @@ def _read_file(file: Path, modality: Modality, problems: Problems) -> Dataset | 
     if file.name in (published.RAF_LABELS, published.EXPW_LABELS) or file.name.startswith("wider_face_"):
         root = file.parent.parent if file.parent.name in _LABEL_FOLDERS else file.parent
         return _read_folder(root, modality, problems)
+    if suffix == ".eaf":
+        return _read_elan(file, None, problems)
     if suffix == ".npz":
         return Dataset("measured faces", read_measured(file, problems))
     if suffix == ".json":
@@ -157,10 +168,21 @@ def _read_folder(root: Path, modality: Modality, problems: Problems) -> Dataset 
             if other := next((each for each in others if any(files_under(each))), None):
                 raise InputError(f"{other} lies beside {parts[0].name}/ and is in no split; move it into train/")
         return _read_parts(parts, modality, problems)
+    if any(root.glob("*.eaf")) or any(root.glob("*/*.eaf")):
+        return _read_elan(root, None, problems)
     photos = read_class_folders(root, modality, problems)
     if photos and len({photo.label for photo in photos}) < 2:
         raise InputError(f"{root} has pictures in one folder only; give the folder that holds a folder for each class")
     return Dataset("class folders", photos) if photos else None
+
+
+def _read_elan(path: Path, tier: str | None, problems: Problems) -> Dataset | None:
+    """A file, or all under a folder, in which folders may be named for their splits."""
+    splits: dict[str | None, list[Path]] = {}
+    for file in files_under(path, {".eaf"}) if path.is_dir() else [path]:
+        splits.setdefault(None if file == path else split_named(file.relative_to(path).parts[0]), []).append(file)
+    frames = [each for split, files in splits.items() for each in _as_split(read_tiers(files, tier, problems), split)]
+    return Dataset("ELAN", frames) if splits else None
 
 
 def _read_parts(parts: list[Path], modality: Modality, problems: Problems) -> Dataset | None:

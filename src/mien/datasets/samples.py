@@ -83,6 +83,7 @@ class Sample:
     pixels: np.ndarray | None = None  # the picture, where it has no file of its own
     votes: np.ndarray | None = None  # (7,) shares of all votes cast, in the order of EXPRESSIONS
     measures: Measures | None = None  # of its one face
+    time_s: float | None = None  # if `path` is a video, of the frame that is its picture
 
     @staticmethod
     def boxed(path: Path, faces: Sequence[tuple[Sequence[float], str]], **others: Any) -> Sample:
@@ -99,6 +100,11 @@ class Sample:
     @property
     def in_memory(self) -> bool:
         return self.pixels is not None
+
+    @property
+    def name(self) -> str:
+        """Of one on disk."""
+        return str(self.path) if self.time_s is None else f"{self.path} at {self.time_s:g} s"
 
     @property
     def label(self) -> str:
@@ -127,7 +133,12 @@ class Sample:
 
     def scene(self) -> Scene:
         modality = modality_named(self.modality)
-        scene = modality.decode(self.path if self.pixels is None else self.pixels, self.options)
+        given: Path | np.ndarray = self.path if self.pixels is None else self.pixels
+        if self.time_s is not None:
+            from mien.media.stills import still_at  # PyAV takes a while to import
+
+            given = still_at(self.path, self.time_s)
+        scene = modality.decode(given, self.options)
         if not modality.is_flat:
             return scene
         image = picture_of(scene)
@@ -156,9 +167,10 @@ def thinned(samples: Sequence[Sample], most: int) -> list[Sample]:
 
 def classes_of(samples: Sequence[Sample]) -> tuple[str, ...]:
     """The classes that occur: the usual seven in their order, then others by name."""
+    # Beside another modality's data, photos only help with its classes.
+    samples = [each for each in samples if each.modality != DEFAULT] or samples
     unvoted = [each for each in samples if each.votes is None]
     names = {label for each in unvoted for label in (*each.labels, each.expression) if label} - {UNLABELLED}
-    # Beside another modality's data, votes only help with its classes.
-    if len(unvoted) < len(samples) and len({each.modality for each in samples}) == 1:
+    if len(unvoted) < len(samples):
         names |= set(EXPRESSIONS)
     return (*(name for name in EXPRESSIONS if name in names), *sorted(names - set(EXPRESSIONS)))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 type Filters = Literal["paper", "detail"]
+DETAIL_SIGMA = 0.045  # in sides of the crop
 
 
 def paper_filters(grey: np.ndarray) -> np.ndarray:
@@ -16,7 +17,7 @@ def paper_filters(grey: np.ndarray) -> np.ndarray:
 
 def skin_detail(grey: np.ndarray) -> np.ndarray:
     """A face crop's creases, lips and brows at one contrast. The broad pattern of warmth tells the day, so it goes."""
-    values, sigma = grey.astype(np.float32), 0.045 * len(grey)
+    values, sigma = grey.astype(np.float32), DETAIL_SIGMA * len(grey)
     low, high = np.percentile(values, [3, 95])
     skin = (((values - low) / (high - low + 1) * 3 - 1).clip(0, 1) + 0.01).astype(np.float32)
     # Against the skin nearby and not the background, whose edge would drown all else.

@@ -89,7 +89,7 @@ class FaceNet(nn.Module):
     def forward(self, crops: Tensor) -> Readings:
         maps, pooled = self.backbone(centred(crops))
         cells = torch.cat([narrow(each).flatten(1) for narrow, each in zip(self.narrow, maps, strict=True)], dim=1)
-        seen = self.grey.features(self.grey_middles(crops)) if self.grey else None
+        seen = self.grey_features(crops)
         # In bfloat16, a point's place would be rounded to half a pixel.
         with torch.autocast(crops.device.type, enabled=False):
             hidden = self.hidden(cells.float())
@@ -100,6 +100,9 @@ class FaceNet(nn.Module):
                 logits, features = logits + self.grey.classifier(seen.float()), torch.cat([features, seen], dim=1)
         points = points.unflatten(1, (-1, 2)) * POINT_UNIT
         return Readings(logits, features, points, pose * ANGLE_UNIT, turn, gaze * GAZE_UNIT, actions, flaws)
+
+    def grey_features(self, crops: Tensor) -> Tensor | None:
+        return self.grey.features(self.grey_middles(crops)) if self.grey else None
 
     def grey_middles(self, crops: Tensor) -> Tensor:
         """Two matrix products cut, shrink and grey a crop, which is quicker than doing each in turn."""

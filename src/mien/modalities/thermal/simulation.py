@@ -12,7 +12,7 @@ def as_if_thermal(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
     detail = blur(grey, side * random.uniform(0.008, 0.02)) - blur(grey, side * random.uniform(0.06, 0.15))
     detail *= random.uniform(6, 18) / (detail.std() + 1)
     # In heat, creases and eyes are warm, and brows and teeth are cold.
-    sign = np.tanh(2 * _smooth_field(side, 3, random) + random.normal(0, 1.5))
+    sign = np.tanh(2 * smooth_field(side, 3, random) + random.normal(0, 1.5))
     down, across = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
     edge = np.hypot(across / random.uniform(0.75, 1), down / random.uniform(1.05, 1.5))
     skin = 1 / (1 + np.exp((edge - 1) * 25))
@@ -23,14 +23,13 @@ def as_if_thermal(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
     )
 
 
-def rewarm(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def rewarm(crop: np.ndarray, random: np.random.Generator, nose_share: float = 0.5) -> np.ndarray:
     """Other warm and cold patches, and perhaps a cold or warm nose. These tell the day, not the expression."""
     side = len(crop)
-    down, across = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
-    nose = np.exp(
-        -((across - random.normal(0, 0.2)) ** 2 + (down - random.normal(0.08, 0.08)) ** 2) / random.uniform(0.02, 0.07)
-    )
-    gain = 1 + 0.06 * _smooth_field(side, 5, random) + nose * random.uniform(-0.4, 0.2) * (random.random() < 0.5)
+    gain = 1 + 0.06 * smooth_field(side, 5, random)
+    if random.random() < nose_share:
+        offsets = np.linspace(-1, 1, side) - random.normal((0.08, 0), (0.08, 0.2))[:, None]
+        gain += np.outer(*np.exp(-(offsets**2) / random.uniform(0.02, 0.07))) * random.uniform(-0.4, 0.2)
     return (crop * gain * 0.72).clip(0, 255).astype(np.uint8)  # skin is near white, and relighting would clip it
 
 
@@ -54,5 +53,5 @@ def warm_things(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return cv2.cvtColor(scene.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
 
 
-def _smooth_field(side: int, cells: int, random: np.random.Generator) -> np.ndarray:
+def smooth_field(side: int, cells: int, random: np.random.Generator) -> np.ndarray:
     return cv2.resize(random.standard_normal((cells, cells), np.float32), (side, side), interpolation=cv2.INTER_CUBIC)

@@ -64,8 +64,8 @@ def export(
         ).items()
     }
     most = MOST_RENDERED if modality.renders_faces else MOST_VALIDATED
-    # Beside another modality's own data, voted faces only help to train.
-    has_own = not modality.is_default and any(on_disk(parts["val"]) for parts in splits.values())
+    # Beside another modality's own data, photos only help to train.
+    own = {path for path, parts in splits.items() if any(each.modality == modality.name for each in parts["val"])}
     judging: dict[str, Splits] = {
         path: {
             **parts,
@@ -73,7 +73,7 @@ def export(
             "test": screening.readable(parts["test"] if test else []),
         }
         for path, parts in splits.items()
-        if on_disk(parts["val"]) or not has_own
+        if path in own or not own
     }
     plans = {stage: each.plan for stage, each in results.items()}
     stages = {

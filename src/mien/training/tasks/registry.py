@@ -16,17 +16,20 @@ from mien.training.engine.weights import pack, trained_weights
 from mien.training.tasks.detector.task import DetectorTask
 from mien.training.tasks.face_reader.task import FaceTask
 from mien.training.tasks.gan.task import GanTask
-from mien.training.tasks.lightfield.task import FieldTask, MultiViewTask
+from mien.training.tasks.lightfield.stored_fusion import FusionTask
+from mien.training.tasks.lightfield.task import FieldTask
 from mien.training.tasks.reader.task import ReaderTask
 from mien.training.tasks.thermal.task import FrameTask
+from mien.training.tasks.thermal_face.task import ThermalFaceTask
 from mien.training.tasks.verifier.task import VerifierTask
 
 TASKS: tuple[type[Task], ...] = (
     DetectorTask,
     VerifierTask,
     FaceTask,
+    ThermalFaceTask,
     ReaderTask,
-    MultiViewTask,
+    FusionTask,
     FieldTask,
     FrameTask,
     GanTask,
