@@ -158,7 +158,7 @@ def camera_jpeg(maker, counts, shown):
     return jpeg[:2] + written + jpeg[2:]
 
 
-def flir_jpeg(celsius, order="<", storage="array", turn=1):
+def flir_jpeg(celsius, order="<", storage="array", turn=1, clock_s=0):
     """A radiometric JPEG of twice the size, of a body with emissivity 0.9 in surroundings of 10 degrees."""
     r1, r2, b, f, offset = 17000.0, 0.05, 1430.0, 1.0, -300
 
@@ -174,6 +174,7 @@ def flir_jpeg(celsius, order="<", storage="array", turn=1):
     struct.pack_into(f"{order}6f4xf", info, 0x20, 0.9, 0, 283.15, 293.15, 293.15, 1, 0.5)
     struct.pack_into(f"{order}3f12x5f", info, 0x58, r1, b, f, 0.006569, 0.01262, -0.002276, -0.00667, 1.9)
     struct.pack_into(f"{order}if", info, 0x308, offset, r2)
+    info += struct.pack(f"{order}100x2I", *divmod(round(clock_s * 1000), 1000))
     raw = struct.pack(f"{order}3H26x", 2, width, height) + pixels
     records = ((0x20, 128, len(info)), (1, 128 + len(info), len(raw)))
     directory = b"".join(struct.pack(f"{order}H10x2I12x", *record) for record in records)

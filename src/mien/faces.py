@@ -1,17 +1,23 @@
 """The result for one frame, and the table's columns that hold it."""
 
+import sys
+import weakref
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
+import msgspec
 import numpy as np
+
+from mien.errors import InputError
+from mien.imaging.regions import REGIONS
 
 EXPRESSIONS = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
 NO_TRACK = -1
 LOW_CONFIDENCE = "low confidence"  # the one doubt that is about the expression, and not about the picture
 BOX = ("x1", "y1", "x2", "y2")
-REGIONS = ("nose", "forehead", "eyes", "cheeks", "mouth")  # of a face, each with its own temperature
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,32 @@ COLUMNS = (
 )
 
 
+class Names(list[str]):
+    """A list, except that comparing it with one name gives a mask, as an array would."""
+
+    def __eq__(self, other: object) -> Any:
+        return np.array(self, str) == other if isinstance(other, str) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other) if isinstance(other, str) else super().__ne__(other)
+
+
+class Picture(weakref.ref):
+    """The image that faces were found in, while it is still about. Results that are kept hold no pictures."""
+
+    # A notebook shows a result after its call has returned, when nobody else holds the image.
+    _latest: ClassVar[deque[np.ndarray]] = deque(maxlen=4)
+
+    @classmethod
+    def of(cls, image: np.ndarray) -> Picture:
+        if "IPython" in sys.modules or "marimo" in sys.modules:
+            cls._latest.append(image)
+        return cls(image)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(None), ()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Faces:
     """The N faces of a frame, left to right, as aligned arrays. Indexing selects from all of them.
@@ -99,6 +131,7 @@ class Faces:
     celsius: np.ndarray  # (N, 2) the skin's mean and maximum; NaN unless a thermal file holds true temperatures
     region_celsius: np.ndarray  # (N, 5) nose, forehead, eyes, cheeks and mouth; NaN too where one is not in view
     depths: np.ndarray  # (N, 2) the face's disparity and its relief; NaN except in a light field
+    picture: Picture | None = None  # for a notebook to draw on
 
     def __post_init__(self) -> None:
         for name, column in ARRAYS.items():
@@ -114,8 +147,8 @@ class Faces:
         return Faces(**given)
 
     @property
-    def expressions(self) -> list[str]:
-        return [self.classes[index] for index in self.probabilities.argmax(axis=1)]
+    def expressions(self) -> Names:
+        return Names(self.classes[index] for index in self.probabilities.argmax(axis=1))
 
     @property
     def confidences(self) -> np.ndarray:
@@ -154,6 +187,30 @@ class Faces:
     def __repr__(self) -> str:
         return f"Faces({', '.join(self.captions())})"
 
+    def _repr_html_(self) -> str:
+        from mien.outputs.notebook import html_of
+
+        return html_of(self, self.picture() if self.picture else None)
+
+    def to_json(self) -> str:
+        """An object with each array under its own name, as nested lists. NaN is `null`."""
+        arrays = {name: np.asarray(getattr(self, name)).tolist() for name in (*_DERIVED, *ARRAYS)}
+        return msgspec.json.encode({name: getattr(self, name) for name in sorted(NAME_LISTS)} | arrays).decode()
+
+    @staticmethod
+    def from_json(text: str | bytes) -> Faces:
+        """Back from `to_json`. An array that the text lacks is empty."""
+        try:
+            given = msgspec.json.decode(text, type=dict[str, list[Any]])
+            known: dict[str, Any] = {name: tuple(given[name]) for name in NAME_LISTS}
+            model, count = SimpleNamespace(**known), len(given["boxes"])
+            for name in ARRAYS.keys() & given.keys():
+                values = np.array(given[name], type(ARRAYS[name].empty))
+                known[name] = values if count else values.reshape(0, *ARRAYS[name].shape(model))
+            return Faces.of(**known)
+        except (msgspec.DecodeError, KeyError, TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"not what Faces.to_json writes: {error}") from error
+
     def captions(self) -> list[str]:
         """`happy 93%` for each face, or `happy? 51%` if it is uncertain."""
         answers = zip(self.expressions, self.uncertain, self.confidences, strict=True)
@@ -163,3 +220,4 @@ class Faces:
 # The columns that Faces stores, by field; it derives the others.
 ARRAYS = {field.name: column for field in fields(Faces) for column in COLUMNS if column.field == field.name}
 NAME_LISTS = {column.each for column in COLUMNS if column.each}  # the other fields, such as `classes`
+_DERIVED = ("expressions", "confidences", "uncertain", "usable")  # that the JSON form has too

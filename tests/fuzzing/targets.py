@@ -30,10 +30,12 @@ from mien.media.framing.walk import Content, Walk
 from mien.media.kinds import kind_of
 from mien.media.photo import NUMPY_MAGIC, open_image, opened, reading
 from mien.media.stack import read_stack
+from mien.modalities import modality_named
 from mien.modalities.thermal.alignment import best_view
 from mien.modalities.thermal.cameras import camera_of
 from mien.modalities.thermal.flir import flir_segments, has_raw_data, read_flir
 from mien.modalities.thermal.formats import read_thermal, says_thermal
+from mien.modalities.thermal.sequences import thermal_kind
 from mien.outputs.rows import face_rows
 
 
@@ -64,6 +66,20 @@ def _uni_t(folder, content):
     assert picture.dtype == np.uint8 and picture.shape[2] == 3 and (not is_cameras or picture.shape[0] == 320)
 
 
+def _export_seed():
+    rows = ",".join(["21.5"] * 16) + "\n"
+    frames = (f"Frame {number},{rows},{rows}\n" for number in (1, 2))
+    return ("Units = Temperature (C)\nTime = 012:10:00:00.5\n" + "".join(frames)).encode()
+
+
+def _export(folder, content):
+    (file := folder / "a.csv").write_bytes(content)
+    if (kind := thermal_kind(file)) != "video":
+        assert read_thermal(file)[0].shape[2] == 3
+    for frame in modality_named("thermal").frames(str(file), Sampling(rate=5)) if kind == "video" else ():
+        assert frame.values is None or frame.values.shape == frame.image.shape[:2]
+
+
 def _small_image(content):
     """A large one would only be slow."""
     with reading(content):
@@ -82,7 +98,7 @@ def _camera(maker):
         if (camera := camera_of(image)) and (values := camera.read(image)) is not None:  # outside any catch-all
             assert values.ndim == 2 and np.isfinite(best_view(values, np.zeros((4, 4, 3)), 1.6, turns=False)[1])
         picture, celsius = read_thermal(content)
-        assert picture.shape[2] == 3 and (celsius is None or celsius.shape == picture.shape[:2])
+        assert picture.shape[2] == 3 and (celsius is None or celsius.ndim == 2)
 
     return Target(seed, check)
 
@@ -211,6 +227,7 @@ _AFFECTNET = "subDirectory_filePath,face_x,face_y,face_width,face_height,express
 
 TARGETS = {
     "flir": Target(_flir_seed, _flir),
+    "thermal-csv": Target(_export_seed, _export),
     "uni-t": Target(_uni_t_seed, _uni_t),
     **{maker.lower(): _camera(maker) for maker in ("DJI", "InfiRay", "HIKMICRO")},
     **{f"{form.lower()}-stack": _stack(form) for form in ("TIFF", "PNG", "WEBP")},

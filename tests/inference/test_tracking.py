@@ -89,7 +89,7 @@ def test_a_change_of_light_starts_no_track(sitter, runner, light):
 
 def test_a_thermal_face_keeps_its_track_through_a_lean_and_grain(real_data):
     runner, still = Runner(modality="thermal"), read_photo(real_data / "thermal" / "cftd" / "neutral" / "0000.jpg")
-    images = map(runner.model.modality.from_video, grainy(leaning(still, 2, 9), 4))
+    images = map(runner.model.modality.from_camera, grainy(leaning(still, 2, 9), 4))
     assert tracks_of(timed(images, 9), runner) == [[0]] * 18
 
 

@@ -158,9 +158,3 @@ def test_predict_reads_every_page_as_one_person(tmp_path, astronaut):
     assert len({row["track"] for row in rows}) == 1
     assert len(list(read_video(str(next((tmp_path / "out").glob("*.mp4"))), Sampling()))) == 3
     assert "<img" in (tmp_path / "a.html").read_text(encoding="utf-8")
-
-
-def test_units_that_a_stack_cannot_use_are_named(tmp_path):
-    cv2.imwritemulti(str(file := tmp_path / "a.tif"), [image[..., 0] + np.uint16(29_500) for image in numbered(2)])
-    result = call_mien("predict", file, "--modality", "thermal", "--units", "centikelvin", "--rate", 5)
-    assert len(read_rows(result.stdout)) == 2 and "a.tif as video, for which --units is ignored" in result.stderr

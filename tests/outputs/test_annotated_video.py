@@ -7,6 +7,8 @@ import pytest
 from benchmarks.clips import write_video
 from mien import Frame
 from mien.media.frame import Sampling
+from mien.modalities import modality_named
+from mien.modalities.base import NO_OPTIONS
 from mien.outputs.annotated_video import annotate_video
 from mien.outputs.rows import face_rows
 
@@ -20,7 +22,11 @@ def test_points_move_between_looks_unless_those_are_rare(measured, tmp_path, fps
     )
     looks = ((Frame("", black, 0, 0.0), face), (Frame("", black, 2, 2 / 30), later))
     rows = [row for look in looks for row in face_rows(*look, "m", ["points"])]
-    list(annotate_video(str(clip), Sampling(fps), rows, face, tmp_path / "drawn.mp4"))
+    list(
+        annotate_video(
+            str(clip), Sampling(fps), rows, face, tmp_path / "drawn.mp4", modality_named("visible"), NO_OPTIONS
+        )
+    )
     with av.open(tmp_path / "drawn.mp4") as video:
         # The head is upside down throughout, so its lifted nose points down.
         lines = [frame.to_ndarray(format="gray")[220, 170:260] for frame in video.decode()]

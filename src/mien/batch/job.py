@@ -45,7 +45,7 @@ class Job:
         on_cluster: bool = False,
     ) -> None:
         """`on_cluster` needs a table, and a connection to Ray."""
-        self.runner, self.outputs, self.listing = runner, outputs, runner.list_inputs(inputs)
+        self.runner, self.outputs, self.listing = runner, outputs, runner.list_inputs(inputs, sampling.rate)
         self.sources, self._on_cluster = self.listing.sources, on_cluster
         self._paths = [each.path for each in self.sources]
         models = {each.path: runner.model_for(each) for each in self.sources}

@@ -10,16 +10,18 @@ from contextlib import suppress
 import msgspec
 
 from mien.errors import InputError
-from mien.media.frame import Position, Sampling
+from mien.media.frame import Playback, Position, Sampling
 from mien.media.photo import lift_pillows_limit
-from mien.modalities import all_modalities
+from mien.modalities import all_modalities, modality_named
 
 PATIENCE_S = 60
 FRAMES = 200  # more than a run can be ahead of its journal
 # -P keeps the user's working folder off the import path.
 _COMMAND = [sys.executable, "-P", "-m", __name__]
 
-type Stretch = tuple[Sampling, tuple[int, float] | None]  # of a video: what is wanted, and the last frame taken
+type Stretch = tuple[
+    str, Sampling, tuple[int, float] | None
+]  # of a video: its modality, what is wanted, and the last frame taken
 
 
 def decoder_fault(path: str, stretch: Stretch | None = None) -> str | None:
@@ -46,10 +48,9 @@ def _decode(path: str, stretch: Stretch | None) -> None:
             with suppress(InputError):
                 modality.decode(path)
         return
-    from mien.media.video import read_video
-
-    sampling, after = stretch
-    frames = read_video(path, sampling, after and Position(*after), on_packet=lambda: os.write(1, b"."))
+    name, sampling, after = stretch
+    playback = Playback(after and Position(*after), pulse=lambda: os.write(1, b"."))
+    frames = modality_named(name).frames(path, sampling, playback=playback)
     for _ in itertools.islice(frames, FRAMES):
         pass
 

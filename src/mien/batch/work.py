@@ -69,7 +69,7 @@ class Worker:
         if item.annotated:
             from mien.outputs.annotation import save_annotated
 
-            save_annotated(item.annotated, frame.image, faces)
+            save_annotated(item.annotated, frame.image, faces, self.models[path].modality.least_drawn_side)
         return Piece(item.source, self._rows(item, frame, faces), fingerprint=fingerprint)
 
     def video(self, item: WorkItem) -> Generator[Piece]:
@@ -108,14 +108,14 @@ class Worker:
         """Write a video's annotated copy, and yield the share that is done. `kept` selects the rows to draw."""
         from mien.outputs.annotated_video import annotate_video, shows_points
 
-        card, rows = self.runner.model.card, stored()
+        card, modality, rows = self.models[source.path].card, self.models[source.path].modality, stored()
         with ExitStack() as stack:
             lacks_points = (row["status"] == "ok" and "x_0" not in row for row in stored())
             if card.measures_points and shows_points(self.sampling) and any(lacks_points):
                 # It was first read without annotating. Reading it again gives the same rows, and their points.
                 pieces = stack.enter_context(closing(self._stretches(WorkItem(source, target))))
                 rows = (row for piece in pieces for row in piece.rows)
-            shares = annotate_video(source.path, self.sampling, kept(rows), card, target)
+            shares = annotate_video(source.path, self.sampling, kept(rows), card, target, modality, self.runner.options)
             for done in stack.enter_context(closing(shares)):
                 if self.stopping.is_set():
                     return
@@ -169,7 +169,9 @@ class Worker:
 
         tracker = Tracker.unpack(item.tracker) if item.tracker else None
         after = (tracker.index, tracker.time_s) if tracker else None
-        stretch = (self.sampling, after) if item.source.kind == "video" else None
+        stretch = (
+            (self.models[item.source.path].card.modality, self.sampling, after) if item.source.kind == "video" else None
+        )
         fault = decoder_fault(item.source.path, stretch)
         return InputError(fault) if fault else None
 

@@ -17,14 +17,13 @@ from mien.faces import Faces
 from mien.inference.model import Model
 from mien.inference.runner import DecodedInput, Runner
 from mien.media.frame import Frame, Sampling
-from mien.media.kinds import kind_of
 from mien.media.listing import Listing, Source
 from mien.media.photo import Photo
 from mien.modalities import AUTO, NAMES
 from mien.modalities.base import DecodeOptions, Input
 from mien.modalities.inputs import workers_for
 
-type _Item = bytes | DecodedInput | Source | InputError
+type _Item = bytes | DecodedInput | Source | np.ndarray | InputError
 
 
 class Analyzer:
@@ -86,7 +85,11 @@ class Analyzer:
         try:
             return self._runner.analyze(photo, alone=True)[1]
         except InputError as error:
-            if error.source and Path(error.source).is_file() and kind_of(Path(error.source)) == "video":
+            if (
+                error.source
+                and Path(error.source).is_file()
+                and self._runner.model.modality.kind_of(Path(error.source)) == "video"
+            ):
                 raise InputError("a video; read it with Analyzer.stream", error.source) from error
             raise
 
@@ -105,7 +108,7 @@ class Analyzer:
         """Each photo, and each frame of each video, of a file, a folder, a list or `camera:N`, with its faces.
 
         Of videos and cameras, at most `fps` frames a second are read, from `start` to `end` in seconds.
-        `rate` says how many frames a second a stack of pages holds, such as a TIFF, which has no times of its own.
+        `rate` is the frames a second of what has no times: a stack of pages, a folder of frames or a thermal array.
         What cannot be read raises InputError; given `on_error`, that is called instead and the rest go on.
         Folders without any photo or video raise UsageError, unless other inputs come with them.
         """
@@ -118,8 +121,8 @@ class Analyzer:
         # Under `auto`, inputs that take much memory come unannounced.
         slots = {name: threading.Semaphore(workers_for([name], runner.threads)) for name in NAMES}
 
-        def work(item: _Item) -> tuple[Frame, Faces] | Source | InputError:
-            if isinstance(item, InputError) or (isinstance(item, Source) and item.kind != "photo"):
+        def work(item: _Item) -> tuple[Frame, Faces] | Source | np.ndarray | InputError:
+            if isinstance(item, InputError | np.ndarray) or (isinstance(item, Source) and item.kind != "photo"):
                 return item
             try:
                 if not isinstance(item, Source):
@@ -130,12 +133,12 @@ class Analyzer:
                 return error
 
         for outcome in map_in_order(
-            work, self._items(inputs), workers_for([runner.model.card.modality], runner.threads)
+            work, self._items(inputs, sampling.rate), workers_for([runner.model.card.modality], runner.threads)
         ):
             try:
                 if isinstance(outcome, InputError):
                     raise outcome
-                if isinstance(outcome, Source):
+                if isinstance(outcome, Source | np.ndarray):
                     with closing(runner.track(outcome, sampling)) as tracked:
                         yield from ((frame, faces) for frame, faces, _ in tracked)
                 else:
@@ -145,8 +148,8 @@ class Analyzer:
                     raise
                 on_error(error)
 
-    def _items(self, inputs: Photo | Iterable[Photo]) -> Iterator[_Item]:
-        """A Source for each file, light field or camera that is named, and the photos that are given."""
+    def _items(self, inputs: Photo | Iterable[Photo], rate: float | None) -> Iterator[_Item]:
+        """A Source for each file, light field or camera that is named, and the photos and arrays given."""
         is_one = not isinstance(inputs, Iterable) or isinstance(
             inputs, str | bytes | bytearray | memoryview | np.ndarray
         )
@@ -154,7 +157,7 @@ class Analyzer:
         barren, skipped, found_any = [], dict[str, str](), False
         for photo in photos:
             if isinstance(photo, str | os.PathLike):
-                listing = self._runner.list_inputs([os.fspath(photo)])
+                listing = self._runner.list_inputs([os.fspath(photo)], rate)
                 if not listing.sources:
                     barren.append(os.fspath(photo))
                     skipped |= listing.skipped
@@ -162,6 +165,8 @@ class Analyzer:
                 yield from listing.sources
             elif isinstance(photo, bytes):
                 yield photo
+            elif isinstance(photo, np.ndarray) and self._runner.model.modality.is_recording(photo):
+                yield photo if is_one else photo.copy()  # as below
             else:
                 # The caller may refill or close it once we ask for the next, which is before a worker gets to it.
                 try:

@@ -19,7 +19,7 @@ from mien.inference.model import Model
 from mien.inference.runtime import Graph
 from mien.inference.verifier import Verifier
 from mien.metrics.classification import softmax
-from mien.modalities.base import Scene, picture_of
+from mien.modalities.base import Scene, picture_of, preview_of
 
 # Without a reader, crops serve only to measure sharpness.
 _PLAIN_SIDE = 48
@@ -100,6 +100,10 @@ class Pipeline:
             doubts=_doubts(evidence, look.flaws, probabilities.max(axis=1) <= blend.min_confidence, calibration),
             **look.measures,
         )
+        return self.measured(scene, faces)
+
+    def measured(self, scene: Scene, faces: Faces) -> Faces:
+        """With what the scene holds of them beyond its picture."""
         measured: dict[str, Any] = self.model.modality.measure(scene, faces)
         return replace(faces, **measured) if measured else faces
 
@@ -107,6 +111,18 @@ class Pipeline:
         return self._evidence(found, self.second_look(scene, found))
 
     def second_look(self, scene: Scene, found: Detections, windows: Sequence[Window] = ()) -> SecondLook:
+        modality, reader = self.model.modality, self.card.reader
+        if modality.is_flat or not (reader and len(found.boxes)) or reader.takes_views:
+            return self._look(scene, found, windows)
+        # All views give the expression. The rest is of the one view that boxes and points refer to.
+        looks = [
+            self._look(modality.face_picture(scene, box), found.select(np.array([face])))
+            for face, box in enumerate(found.boxes)
+        ]
+        inputs, outputs = [each.inputs[0] for each in looks], np.vstack([each.outputs for each in looks])
+        return self._look(preview_of(scene), found)._replace(inputs=inputs, outputs=outputs)
+
+    def _look(self, scene: Scene, found: Detections, windows: Sequence[Window] = ()) -> SecondLook:
         reader, image = self.card.reader, ~picture_of(scene) if found.negative.any() else picture_of(scene)
         if reader and self.card.measures_points and len(found.boxes):
             crops, named, measures, flaws = measure_faces(

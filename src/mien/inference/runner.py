@@ -1,10 +1,10 @@
 """A model with its settings, run on inputs of any modality. Commands and the server use it; users get an Analyzer."""
 
 import os
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
+from collections.abc import Generator, Iterable
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,12 +16,12 @@ from mien.inference.model import Model, load_model, model_name
 from mien.inference.pipeline import Pipeline
 from mien.inference.runtime import provider_of, threads_for_one_photo
 from mien.media.camera import read_camera
-from mien.media.frame import Frame, Position, Sampling
+from mien.media.frame import Frame, Playback, Position, Sampling, converted
 from mien.media.listing import Listing, Source
 from mien.media.photo import source_of
 from mien.modalities import AUTO, NAMES, all_modalities, shipped_model
 from mien.modalities.base import NO_OPTIONS, Capture, DecodeOptions, Input, Scene, picture_of
-from mien.modalities.inputs import list_inputs, modality_of
+from mien.modalities.inputs import list_inputs, modality_of, modality_of_frames
 
 if TYPE_CHECKING:
     from mien.inference.sequence import TrackedFrame
@@ -71,13 +71,17 @@ class Runner:
         self.model.stages_for(crops=crops)
         provider_of(device)
 
-    def list_inputs(self, inputs: Iterable[str]) -> Listing:
-        return list_inputs(inputs, self.modality, self.options)
+    def list_inputs(self, inputs: Iterable[str], rate: float | None = None) -> Listing:
+        """With a rate, a folder's numbered pictures are the frames of one recording."""
+        return list_inputs(inputs, self.modality, self.options, joins_frames=bool(rate))
 
     def model_for(self, given: Input | Source) -> Model:
-        if self.modality != AUTO or (isinstance(given, Source) and given.kind != "photo"):
+        if self.modality != AUTO or (isinstance(given, Source) and given.kind == "camera"):
             return self.model
-        modality = modality_of(given.path if isinstance(given, Source) else given)
+        if isinstance(given, Source) and given.kind == "video":
+            modality = modality_of_frames(Path(given.path))
+        else:
+            modality = modality_of(given.path if isinstance(given, Source) else given)
         return self.model if modality.is_default else _shipped(modality.name)
 
     def decode(self, given: Input, model: Model | None = None) -> DecodedInput:
@@ -99,36 +103,27 @@ class Runner:
         return frame, replace(self._all_cores if alone else self._one_core, model=model).analyze(scene)
 
     def track(
-        self, source: Source, sampling: Sampling, stored: bytes | None = None, *, alone: bool = True
+        self, source: Source | np.ndarray, sampling: Sampling, stored: bytes | None = None, *, alone: bool = True
     ) -> Generator[TrackedFrame]:
-        """The frames of one video or camera, from its start or after the frame whose tracker was `stored`."""
+        """The frames of a video, camera or array, from its start or after the frame whose tracker was `stored`."""
         from mien.inference.sequence import track_frames  # photos need none of this
         from mien.inference.tracking import Tracker
 
-        if not self.model.modality.is_flat:
-            raise InputError(f"a video, where {self.model.modality.noun} is expected", source.path)
-        if source.kind == "camera":  # queues between threads would add lag
-            frames = self._converted(read_camera(source.path, sampling))
+        model, given = self.model_for(source), source.path if isinstance(source, Source) else source
+        if not model.modality.is_flat:
+            raise InputError(f"a video, where {model.modality.noun} is expected", source_of(given))
+        if isinstance(source, Source) and source.kind == "camera":  # queues between threads would add lag
+            frames = converted(
+                read_camera(source.path, sampling), lambda image: (model.modality.from_camera(image), None)
+            )
             return track_frames(frames, self._all_cores, Tracker(), overlap=False)
-        from mien.media.video import read_video
-
         tracker = Tracker.unpack(stored) if stored else Tracker()
         after = Position(tracker.index, tracker.time_s) if stored else None
         # Decoding, detecting and reading overlap, which keeps about three cores busy.
         share = min(max(1, self.threads // 3), 4) if alone else 1
-        frames = self._converted(read_video(source.path, sampling, after, threads=share))
-        return track_frames(frames, replace(self._one_core, threads=share), tracker, overlap=self.threads > 1)
-
-    def _converted(self, frames: Generator[Frame]) -> Generator[Frame]:
-        convert = self.model.modality.from_video
-
-        def converted(view: Callable[[], np.ndarray]) -> Callable[[], np.ndarray]:
-            return lambda: convert(view())
-
-        with closing(frames):
-            for frame in frames:
-                skipped = tuple(each._replace(view=converted(each.view)) for each in frame.skipped)
-                yield replace(frame, image=convert(frame.image), skipped=skipped)
+        frames = model.modality.frames(given, sampling, self.options, Playback(after, share))
+        pipeline = replace(self._one_core, model=model, threads=share)
+        return track_frames(frames, pipeline, tracker, overlap=self.threads > 1)
 
 
 @cache

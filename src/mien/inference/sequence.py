@@ -40,6 +40,8 @@ def track_frames(
             before = [filters.get(number) for number in numbers]
             faces, after = read_smoothly(pipeline, frame.image, frame.time_s, Detections.joined(faces_found), before)
             filters = dict(zip(numbers, after, strict=True))
+            # Only now, so that temperatures are taken where the steadied points lie.
+            faces = pipeline.measured(pipeline.model.modality.scene_of(frame), faces)
             faces = replace(faces, tracks=np.array(numbers, int))
             yield TrackedFrame(frame, faces, msgspec.structs.replace(tracker, filters=filters))
 

@@ -59,10 +59,13 @@ def seconds(ticks: int, stream: av.stream.Stream) -> float:
 
 
 class Viewer:
-    """Makes a stream's frames RGB, progressive, square in their pixels, and upright."""
+    """Makes a stream's frames RGB, progressive, square in their pixels, and upright.
 
-    def __init__(self, stream: av.VideoStream) -> None:
-        self._stream, self._reformatter = stream, VideoReformatter()
+    With `deep`, a grey frame of more than 8 bits keeps its (H, W) values.
+    """
+
+    def __init__(self, stream: av.VideoStream, *, deep: bool = False) -> None:
+        self._stream, self._reformatter, self._deep = stream, VideoReformatter(), deep
         self._first_size = (stream.codec_context.width, stream.codec_context.height)
         self._matrix: tuple[int, ...] | None = None
 
@@ -79,7 +82,9 @@ class Viewer:
         return float(teller.sample_aspect_ratio or 1)
 
     def _view(self, frame: av.VideoFrame, aspect: float, reformatter: VideoReformatter) -> np.ndarray:
-        if frame.format.name.startswith("gray16"):  # a thermal camera's counts fill a narrow part of the range
+        if self._deep and frame.format.name.startswith(("gray1", "grayf32")):
+            image = frame.to_ndarray()
+        elif frame.format.name.startswith("gray16"):  # a thermal camera's counts fill a narrow part of the range
             image = read_photo(frame.to_ndarray())
         else:
             if frame.colorspace not in _CONVERTIBLE:

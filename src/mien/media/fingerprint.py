@@ -1,12 +1,15 @@
 """Telling whether an input is the one that was read before. A folder of views or frames counts as one input."""
 
 import hashlib
+import itertools
 import os
 from pathlib import Path
 
-from mien.media.kinds import PHOTO_SUFFIXES
+from mien.media.kinds import PHOTO_SUFFIXES, VALUE_SUFFIXES
+from mien.media.series import runs_of
 
 _BLOCKS, _BLOCK_BYTES = 64, 2**16
+_MOST_FILES = 2048
 
 
 def stamp_of(path: str | Path) -> str:
@@ -19,10 +22,11 @@ def stamp_of(path: str | Path) -> str:
 
 
 def fingerprint_of(path: str | Path) -> str:
-    """A hash of its content, or "" if it is out of reach. Of a file over 4 MB, evenly spread blocks are taken."""
+    """A hash of its content, or "" if it is out of reach. Of much content, evenly spread parts are taken."""
     digest = hashlib.sha256()
     try:
-        for each in _files(Path(path)):
+        files = _files(Path(path))
+        for each in files[:: 1 + len(files) // _MOST_FILES]:
             if not each.is_file():  # to look into a pipe would drain it
                 return ""
             with each.open("rb", buffering=0) as file:
@@ -39,4 +43,7 @@ def fingerprint_of(path: str | Path) -> str:
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return sorted(each for each in path.iterdir() if each.suffix.lower() in PHOTO_SUFFIXES)
+    files = list(path.iterdir())
+    # Frames may also be arrays or text, but a lone such file is more likely the run's own table.
+    runs = runs_of(each for each in files if each.suffix.lower() in VALUE_SUFFIXES and not each.name.startswith("."))
+    return sorted(itertools.chain((each for each in files if each.suffix.lower() in PHOTO_SUFFIXES), *runs))

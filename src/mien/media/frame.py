@@ -1,8 +1,10 @@
 """One picture and where it came from, and which frames of a video are wanted."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,10 @@ from mien.errors import InputError, UsageError
 
 _ROUNDING_S = 0.00101  # Matroska stores whole milliseconds
 _RATES = (1e-6, 100_000)  # times are kept to a microsecond, and must rise
+SKIPPED_STEP_S = 0.095  # how close the frames are that come with a wanted one
+
+type Recording = str | np.ndarray  # the path of a video or of a folder of frames, or the frames themselves
+type Developed = tuple[np.ndarray, np.ndarray | None]  # a frame's image and values
 
 
 class SkippedFrame(NamedTuple):
@@ -25,14 +31,22 @@ class Frame:
     index: int | None = None  # None for a photo, as is the time
     time_s: float | None = None
     done: float = field(default=1, repr=False)  # the share of its source that has been read; 0 if unknown
-    skipped: tuple[SkippedFrame, ...] = field(
-        default=(), repr=False
-    )  # a few that `fps` left out before it, to track by
+    # A few that `fps` left out before it, to track by.
+    skipped: tuple[SkippedFrame, ...] = field(default=(), repr=False)
+    values: np.ndarray | None = field(default=None, repr=False)  # what a sensor measured, such as degrees Celsius
 
 
 class Position(NamedTuple):
     frame: int
     time_s: float
+
+
+class Playback(NamedTuple):
+    """How a recording is read, which changes none of its frames."""
+
+    after: Position | None = None  # the frame that was taken last
+    threads: int = 1
+    pulse: Callable[[], object] = lambda: None  # is called as decoding goes on
 
 
 @dataclass(frozen=True)
@@ -68,3 +82,14 @@ class Sampling:
         last = f"its last frame is at {last_s:.3f} s" if last_s is not None else "it has none"
         cause = "none lies between start and end" if self.is_over(last_s or 0) else last
         return InputError(f"no frame to read: {cause}", path)
+
+
+def converted(frames: Generator[Frame], convert: Callable[[np.ndarray], Developed]) -> Generator[Frame]:
+    def seen(view: Callable[[], np.ndarray]) -> np.ndarray:
+        return convert(view())[0]
+
+    with closing(frames):
+        for frame in frames:
+            image, values = convert(frame.image)
+            skipped = tuple(each._replace(view=partial(seen, each.view)) for each in frame.skipped)
+            yield replace(frame, image=image, skipped=skipped, values=values)

@@ -17,7 +17,9 @@ PHOTO_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm"),
     *_HEIF_SUFFIXES,
 }
-_VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv"}
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv"}
+MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES
+VALUE_SUFFIXES = (".npy", ".csv", ".tsv", ".txt", ".asc")  # of arrays and text, in which a frame may be stored
 START_BYTES = 4096
 
 
@@ -31,7 +33,7 @@ def is_plain_photo(start: bytes) -> bool:
 def kind_of(path: Path) -> Kind | None:
     """None for a file that is not media. A damaged one goes by its name, so that it earns an error row."""
     suffix = path.suffix.lower()
-    by_name: Kind | None = "photo" if suffix in PHOTO_SUFFIXES else "video" if suffix in _VIDEO_SUFFIXES else None
+    by_name: Kind | None = "photo" if suffix in PHOTO_SUFFIXES else "video" if suffix in VIDEO_SUFFIXES else None
     try:
         if suffix in RAW_SUFFIXES or (path.exists() and not path.is_file()):
             return None

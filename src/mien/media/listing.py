@@ -1,7 +1,7 @@
 """From the files and folders that a user names to the photos and videos among them."""
 
 import os
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from mien.errors import UsageError
 from mien.files import identity_of
 from mien.media.camera import is_camera
 from mien.media.kinds import Kind, is_own_output, kind_of
+from mien.media.series import runs_in
 from mien.wording import counted
 
 _UNNAMED = Path("light-field")  # for a folder of views that is given as `.` or `..`
@@ -33,12 +34,16 @@ class Listing:
 
 
 def list_sources(
-    inputs: Iterable[str], suffixes: Container[str] = (), is_one_input: Callable[[Path], bool] = lambda folder: False
+    inputs: Iterable[str],
+    kind_of: Callable[[Path], Kind | None] = kind_of,
+    is_one_input: Callable[[Path], bool] = lambda folder: False,
+    *,
+    joins_frames: bool = False,
 ) -> Listing:
     """A named file is always listed, and so is a folder that cannot be opened: reading them gives the reason.
 
     Folders are searched in sorted order. A path, or a linked folder, that comes up twice is listed once.
-    A file with one of `suffixes` counts as a photo, and so does a folder that `is_one_input`.
+    A folder that `is_one_input` counts as a photo. With `joins_frames`, a folder is the video of its numbered pictures.
     """
     listing, visited = Listing(), set[object]()
 
@@ -55,14 +60,18 @@ def list_sources(
         if is_one_input(Path(folder)):
             listing.sources.append(Source(folder, name if name.name not in ("", "..") else _UNNAMED, "photo"))
             return
+        frames = {file for run in runs_in(Path(folder), kind_of) for file in run} if joins_frames else set()
+        if frames:
+            own = name if name.name not in ("", "..") else Path(Path(folder).resolve().name)
+            listing.sources.append(Source(folder, own, "video"))
         for entry in entries:
+            if Path(entry.path) in frames:
+                continue
             name = within / entry.name
             if entry.name.startswith("."):
                 listing.skipped[entry.path] = "hidden"
             elif Path(entry.path).is_dir():
                 search(entry.path, name, name)
-            elif name.suffix.lower() in suffixes:
-                listing.sources.append(Source(entry.path, name, "photo"))
             elif (kind := kind_of(Path(entry.path))) and not is_own_output(Path(entry.path)):
                 listing.sources.append(Source(entry.path, name, kind))
             else:

@@ -11,7 +11,7 @@ from typing import IO
 
 import cv2
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
 from mien.errors import InputError
 from mien.media.jpeg import loaded
@@ -54,6 +54,12 @@ def read_channels(photo: Photo) -> np.ndarray:
         return _read(photo)
 
 
+def read_deep(image: Image.Image) -> np.ndarray:
+    """As `read_photo`, but a grey image of more than 8 bits keeps its (H, W) values."""
+    check_size(*image.size)
+    return np.asarray(upright(image, image)) if image.mode.startswith(("I", "F")) else read_photo(image)
+
+
 def size_of(path: Path) -> tuple[int, int]:
     """Width and height as a viewer shows them, from the header."""
     with reading(path), path.open("rb") as file, open_image(file) as image:
@@ -94,8 +100,12 @@ def open_image(file: IO[bytes]) -> Image.Image:
     if start.startswith(FLIR_MAGIC):
         raise InputError(
             "a FLIR SEQ, CSQ or FFF file, which mien does not read; export it from FLIR's software as radiometric "
-            "JPEGs, or as a video to read with --modality thermal"
+            "JPEGs, or as CSV or TIFF to read with --modality thermal"
         )
+    if start[:2] in (TiffImagePlugin.II, TiffImagePlugin.MM):
+        # NumPy's usual floats, which Pillow can unpack but does not look for.
+        unpacker = "F;64F" if start[:2] == TiffImagePlugin.II else "F;64BF"
+        TiffImagePlugin.OPEN_INFO.setdefault((start[:2], 1, (3,), 1, (64,), ()), ("F", unpacker))
     if start[4:] != b"ftyp":
         return Image.open(file, formats=_FORMATS)
     if is_heif_sequence(file):
@@ -160,6 +170,8 @@ def _read(photo: Photo) -> np.ndarray:
         case str() | os.PathLike():
             if Path(photo).suffix.lower() in RAW_SUFFIXES:
                 raise InputError("a camera raw file; develop it to JPEG or TIFF first")
+            if Path(photo).suffix.lower() == ".csv":
+                raise InputError("a table; choose the modality thermal if it is a thermal camera's export")
             with Path(photo).open("rb") as file:
                 return _decode(file)
     raise InputError(f"cannot read a {type(photo).__name__}; pass a path, bytes, a PIL image or an RGB array")

@@ -1,5 +1,6 @@
 """The frames of an animated picture, or a stack of pages, as those of a video."""
 
+import itertools
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from PIL import Image
 
 from mien.errors import InputError
 from mien.media.frame import Frame, Position, Sampling
-from mien.media.photo import check_size, open_image, read_photo, reading
+from mien.media.photo import check_size, open_image, read_deep, read_photo, reading
 from mien.media.pictures import pictures_in
 
 _ANIMATED = ("WEBP", "PNG", "AVIF")
@@ -24,7 +25,7 @@ def is_stack(path: str) -> bool:
         return False
 
 
-def read_stack(path: str, sampling: Sampling, after: Position | None = None) -> Generator[Frame]:
+def read_stack(path: str, sampling: Sampling, after: Position | None = None, *, deep: bool = False) -> Generator[Frame]:
     """As `read_video`."""
     time_s = None
     with reading(path), Path(path).open("rb") as file, open_image(file) as image:
@@ -33,10 +34,7 @@ def read_stack(path: str, sampling: Sampling, after: Position | None = None) -> 
                 "it holds several pictures, and no times for them; "
                 "give --rate, the number in each second, to read them as frames, or save each as a file"
             )
-        try:
-            count = getattr(image, "n_frames", 0)
-        except Exception:  # the pages before the damage are still read
-            count = 0
+        count = _count(image)
         try:
             with reading(path):
                 for index, time_s in enumerate(_times(image, sampling.rate or 1)):
@@ -44,11 +42,23 @@ def read_stack(path: str, sampling: Sampling, after: Position | None = None) -> 
                         break
                     if not (after and index <= after.frame) and sampling.wants(time_s, after and after.time_s):
                         after = Position(index, time_s)
-                        yield Frame(path, read_photo(image), *after, (index + 1) / count if count else 0)
+                        yield Frame(
+                            path,
+                            read_deep(image) if deep else read_photo(image),
+                            *after,
+                            (index + 1) / count if count else 0,
+                        )
         except InputError as damage:
             raise InputError(f"damaged or cut short after {time_s or 0:.3f} s: {damage.reason}") from damage
     if not after:
         raise sampling.nothing_read(path, time_s)
+
+
+def stack_spread(path: str, count: int) -> Iterator[np.ndarray]:
+    """As `read_spread`."""
+    with reading(path), Path(path).open("rb") as file, open_image(file) as image:
+        step = max(1, _count(image) // count)
+        yield from map(read_deep, itertools.islice(pictures_in(image), 0, step * 2 * count, step))
 
 
 def stack_stills(path: str, times: Iterable[float], rate: float | None) -> Iterator[tuple[float, np.ndarray]]:
@@ -61,6 +71,13 @@ def stack_stills(path: str, times: Iterable[float], rate: float | None) -> Itera
                 yield time_s, frame.image
         if not wanted:
             return
+
+
+def _count(image: Image.Image) -> int:
+    try:
+        return getattr(image, "n_frames", 0)
+    except Exception:  # the pages before the damage are still read
+        return 0
 
 
 def _times(image: Image.Image, rate: float) -> Iterator[float]:

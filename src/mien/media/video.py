@@ -10,15 +10,15 @@ import numpy as np
 
 from mien.errors import InputError
 from mien.media.container import Viewer, open_video, origin_s, seconds
-from mien.media.frame import Frame, Position, Sampling, SkippedFrame
+from mien.media.frame import SKIPPED_STEP_S, Frame, Position, Sampling, SkippedFrame
 from mien.media.packets import Packets
-from mien.media.stack import is_stack, read_stack, stack_stills
+from mien.media.stack import is_stack, read_stack, stack_spread, stack_stills
 
 # Each packet of these is one frame, unless it is interlaced, so frames can be counted without decoding them.
 _COUNTABLE_CODECS = {"h264", "hevc", "av1", "libdav1d", "vp9", "mjpeg", "prores", "dnxhd", "ffv1"}
 _UNKNOWN_OR_PROGRESSIVE = (0, 1)  # FFmpeg's field orders
 _MOST_HELD_BYTES = 64 * 2**20
-_SKIPPED_STEP_S, _SKIPPED_PIXELS = 0.095, 12e6  # how close the frames are that come with a wanted one, and their total
+_SKIPPED_PIXELS = 12e6  # of all the frames that come with a wanted one
 _NEAR_S = 5  # decoding this far is as quick as a seek
 
 
@@ -29,10 +29,14 @@ def read_video(
     *,
     threads: int = 1,
     on_packet: Callable[[], object] = lambda: None,
+    deep: bool = False,
 ) -> Generator[Frame]:
-    """The wanted frames, or those that follow the one taken at `after`. Raises InputError on reaching damage."""
+    """The wanted frames, or those that follow the one taken at `after`. Raises InputError on reaching damage.
+
+    With `deep`, the image of a grey frame of more than 8 bits is its (H, W) values, for the caller to convert.
+    """
     if is_stack(path):
-        for picture in read_stack(path, sampling, after):
+        for picture in read_stack(path, sampling, after, deep=deep):
             on_packet()
             yield picture
         return
@@ -40,7 +44,8 @@ def read_video(
         reader = _Reader(
             Packets(path, container, stream, on_packet), after.time_s if after else sampling.start, threads
         )
-        view, length = Viewer(stream), (sampling.end or (container.duration or 0) / av.time_base) - sampling.start
+        view = Viewer(stream, deep=deep)
+        length = (sampling.end or (container.duration or 0) / av.time_base) - sampling.start
         shift, skipped = 0, list[SkippedFrame]()
         try:
             for index, time_s, frame in reader.frames():
@@ -54,12 +59,12 @@ def read_video(
                     yield Frame(path, view(frame), *after, done, tuple(skipped))
                     skipped = []
                 elif after and sampling.fps:
-                    step_s = max(_SKIPPED_STEP_S, frame.width * frame.height / _SKIPPED_PIXELS / sampling.fps)
+                    step_s = max(SKIPPED_STEP_S, frame.width * frame.height / _SKIPPED_PIXELS / sampling.fps)
                     if time_s - (skipped[-1] if skipped else after).time_s >= step_s:
                         skipped.append(SkippedFrame(time_s, view.later(frame)))
         except (_DamageError, av.FFmpegError, OSError) as damage:
             if threads > 1:  # they lose the good frames that were under way beside the bad one
-                yield from read_video(path, sampling, after, on_packet=on_packet)
+                yield from read_video(path, sampling, after, on_packet=on_packet, deep=deep)
                 return
             if not (after and sampling.is_over((reader.time_s or 0) + reader.packets.step_s)):
                 cause = getattr(damage, "strerror", None) or damage
@@ -73,17 +78,25 @@ def read_stills(path: str, times: Iterable[float], rate: float | None = None) ->
     if is_stack(path):
         yield from stack_stills(path, times, rate)
         return
+    times = sorted(set(times))
+    images = frames_at(path, times, max(times, default=0), 0.1)
+    yield from ((time_s, image) for time_s, image in zip(times, images, strict=True) if image is not None)
+
+
+def frames_at(path: str, times: Iterable[float], last_s: float, slack_s: float) -> Generator[np.ndarray | None]:
+    """For each of some rising times, the next frame, if that comes within `slack_s`. `last_s` is the latest known."""
     with open_video(path) as (container, stream):
-        view, origin, times = Viewer(stream), origin_s(container, stream), sorted(set(times))
+        view, origin = Viewer(stream), origin_s(container, stream)
         reader = _Reader(Packets(path, container, stream, lambda: None), 0, 1)
         frames: Iterator[tuple[float, av.VideoFrame]] = ((time_s, frame) for _, time_s, frame in reader.frames())
         # A time beyond the stated length shows that the clock starts again, and then a timestamp names no one frame.
         seekable = (
             reader.packets.kind not in ("gif", "avi")
-            and max(times, default=0) < (container.duration or 0) / av.time_base
+            and last_s < (container.duration or 0) / av.time_base
         )
         now = 0.0
         for wanted in times:
+            image = None
             with suppress(av.FFmpegError, _DamageError):
                 if seekable and wanted - now > _NEAR_S:
                     # A transport stream has no index, and lands between key frames.
@@ -92,9 +105,23 @@ def read_stills(path: str, times: Iterable[float], rate: float | None = None) ->
                     frames = ((each.time - origin, each) for each in container.decode(stream) if each.time is not None)
                 for now, frame in frames:
                     if now > wanted - 1e-4:
-                        if now < wanted + 0.1:
-                            yield wanted, view(frame)
+                        image = view(frame) if now < wanted + slack_s else None
                         break
+            yield image
+
+
+def read_spread(path: str, count: int) -> Iterator[np.ndarray]:
+    """The deep images of about `count` frames from all over a video, up to any damage."""
+    with suppress(InputError, av.FFmpegError, OSError):
+        if is_stack(path):
+            yield from stack_spread(path, count)
+            return
+        yield from (frame.image for frame in itertools.islice(read_video(path, Sampling(), deep=True), 1))
+        with open_video(path) as (container, stream):
+            view = Viewer(stream, deep=True)
+            for step in range(1, count if container.duration else 0):
+                container.seek((container.start_time or 0) + (container.duration or 0) * step // count)
+                yield from map(view, itertools.islice(container.decode(stream), 1))
 
 
 class _DamageError(Exception):

@@ -1,6 +1,7 @@
 """What every modality provides. The defaults suit a photo."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -9,7 +10,10 @@ import numpy as np
 
 from mien.faces import Faces
 from mien.imaging.filters import Filters, filtered
+from mien.media.frame import Frame, Playback, Recording, Sampling
+from mien.media.kinds import Kind, kind_of
 from mien.media.photo import Photo
+from mien.media.series import read_folder
 from mien.modalities import DEFAULT, ModalityName
 
 
@@ -63,7 +67,7 @@ class DecodeOptions:
     swap_near_far: bool = False
 
 
-NO_OPTIONS = DecodeOptions()
+NO_OPTIONS, FROM_START = DecodeOptions(), Playback()
 FILE_OPTIONS = ("depth", "all_in_focus")
 
 
@@ -73,6 +77,7 @@ class Modality(ABC):
     suffixes: tuple[str, ...] = ()  # of its files that are neither photos nor videos
     measures: tuple[str, ...] = ()  # the fields of Faces that `measure` fills, and so its columns
     most_at_once = 1 << 16  # inputs in memory
+    least_drawn_side = 256  # smaller pictures are enlarged for annotation, to leave space for text
     is_flat = True  # an input is one picture, so it may be a video's frame or a face's crop
     renders_faces = False  # `scene_of_crop` makes up what a crop lacks, so scores on crops are synthetic
     always_mirrors = False  # its readers' confidence says too little to spare the look at the mirrored crop
@@ -110,9 +115,31 @@ class Modality(ABC):
     def decode(self, given: Input, options: DecodeOptions = NO_OPTIONS) -> Scene:
         """Raises InputError."""
 
-    def from_video(self, image: np.ndarray) -> np.ndarray:
-        """A video's RGB frame as its models take it."""
+    def kind_of(self, path: Path) -> Kind | None:
+        """Whether it reads a file as one picture or as several, if at all."""
+        return "photo" if path.suffix.lower() in self.suffixes else kind_of(path)
+
+    def is_recording(self, array: np.ndarray) -> bool:
+        """Whether an array holds several frames."""
+        return False
+
+    def frames(
+        self, given: Recording, sampling: Sampling, options: DecodeOptions = NO_OPTIONS, playback: Playback = FROM_START
+    ) -> Generator[Frame]:
+        """Of a video or a folder of frames, as its models take them. Raises InputError on reaching damage."""
+        assert isinstance(given, str)
+        if Path(given).is_dir():
+            return read_folder(given, sampling, playback)
+        from mien.media.video import read_video  # FFmpeg takes a while to load
+
+        return read_video(given, sampling, playback.after, threads=playback.threads, on_packet=playback.pulse)
+
+    def from_camera(self, image: np.ndarray) -> np.ndarray:
+        """A camera's RGB frame as its models take it."""
         return image
+
+    def scene_of(self, frame: Frame) -> Scene:
+        return frame.image
 
     def for_display(self, picture: np.ndarray) -> np.ndarray:
         return picture
@@ -120,6 +147,10 @@ class Modality(ABC):
     def is_negative(self, crop: np.ndarray) -> bool:
         """Whether the RGB crop of one face must be inverted."""
         return False
+
+    def face_picture(self, scene: Scene, box: np.ndarray) -> np.ndarray:
+        """Of a scene that is not flat: the RGB picture that best shows the expression of the face at `box`."""
+        return picture_of(scene)
 
     def reader_input(self, scene: Scene, crop: np.ndarray, place: Place, framing: Framing) -> np.ndarray:
         """For the face at `place`, of which `crop` is the plain grey crop."""

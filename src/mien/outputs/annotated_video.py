@@ -21,7 +21,7 @@ from mien.files import replacing
 from mien.media.frame import Frame, Sampling
 from mien.media.kinds import OWN_MARK
 from mien.media.sound import RATE, read_sound
-from mien.media.video import read_video
+from mien.modalities.base import DecodeOptions, Modality
 from mien.outputs.annotation import annotate
 from mien.outputs.rows import Row, faces_of
 from mien.outputs.smoothing import Smoother
@@ -38,7 +38,15 @@ def shows_points(sampling: Sampling) -> bool:
     return not sampling.fps or sampling.fps >= _POINTS_FROM_FPS
 
 
-def annotate_video(path: str, sampling: Sampling, rows: Iterable[Row], card: object, target: Path) -> Generator[float]:
+def annotate_video(
+    path: str,
+    sampling: Sampling,
+    rows: Iterable[Row],
+    card: object,
+    target: Path,
+    modality: Modality,
+    options: DecodeOptions,
+) -> Generator[float]:
     """Draw a video's rows on all its frames, analysed or not, up to any damage. Yields the share that is done."""
     groups = itertools.groupby((row for row in rows if row["status"] != "error"), itemgetter("frame", "time_s"))
     analysed = ((index, time_s, faces_of(group, card)) for (index, time_s), group in groups)
@@ -46,9 +54,9 @@ def annotate_video(path: str, sampling: Sampling, rows: Iterable[Row], card: obj
     if not before:
         return
     with (
-        closing(read_video(path, replace(sampling, fps=None))) as frames,
+        closing(modality.frames(path, replace(sampling, fps=None), options)) as frames,
         closing(read_sound(path, sampling.start)) as sound,
-        annotating(target, sampling.start, sound) as draw,
+        annotating(target, sampling.start, sound, modality.least_drawn_side) as draw,
         suppress(InputError),  # the table has its row
     ):
         for frame in frames:
@@ -63,7 +71,7 @@ def annotate_video(path: str, sampling: Sampling, rows: Iterable[Row], card: obj
 
 @contextmanager
 def annotating(
-    target: Path, start_s: float, sound: Iterator[np.ndarray] | None = None
+    target: Path, start_s: float, sound: Iterator[np.ndarray] | None = None, least_side: int = Modality.least_drawn_side
 ) -> Iterator[Callable[[Frame, Faces], None]]:
     """Yield a function that adds a frame. With no frame there is no file."""
     smooth, encoder = Smoother(), None
@@ -72,7 +80,7 @@ def annotating(
         def draw(frame: Frame, faces: Faces) -> None:
             nonlocal encoder
             assert frame.time_s is not None
-            canvas = annotate(frame.image, smooth(faces, frame.time_s))
+            canvas = annotate(frame.image, smooth(faces, frame.time_s), least_side=least_side)
             if not encoder:
                 draft = stack.enter_context(replacing(target, sole_writer=True))
                 encoder = stack.enter_context(closing(_Encoder(draft, canvas.size, sound or iter([]))))

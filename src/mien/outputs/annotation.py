@@ -12,6 +12,8 @@ from mien.files import writing
 from mien.imaging.boxes import intersections, sizes
 from mien.imaging.resample import resize
 from mien.media.kinds import OWN_MARK
+from mien.modalities.base import Modality
+from mien.outputs.regions import draw_degrees, draw_regions
 from mien.outputs.shapes import INK, Colour, Outline, draw_box, draw_tag, tag_size
 from mien.outputs.wireframe import draw_wireframe
 
@@ -28,7 +30,6 @@ _PALETTE: list[Colour] = [
     (255, 166, 84),
 ]
 NOT_USABLE, _GREY = "not usable", (172, 176, 184)
-_SMALLEST_SIDE = 256  # smaller pictures are enlarged, to leave space for text
 _LARGEST_SIDE = 65_500  # JPEG's limit
 
 
@@ -38,19 +39,21 @@ def colours_of(classes: Sequence[str]) -> dict[str, Colour]:
     return {name: _PALETTE[places.index(name) % len(_PALETTE)] for name in classes}
 
 
-def save_annotated(path: Path, image: np.ndarray, faces: Faces) -> None:
+def save_annotated(path: Path, image: np.ndarray, faces: Faces, least_side: int = Modality.least_drawn_side) -> None:
     """Write a JPEG. It carries none of the source's metadata, such as where it was taken."""
     with writing(path, durable=False) as file:
-        annotate(image, faces).save(file, "JPEG", quality=90, subsampling=0, comment=OWN_MARK)
+        annotate(image, faces, least_side=least_side).save(file, "JPEG", quality=90, subsampling=0, comment=OWN_MARK)
 
 
-def annotate(image: np.ndarray, faces: Faces, side: int = _LARGEST_SIDE) -> Image.Image:
+def annotate(
+    image: np.ndarray, faces: Faces, side: int = _LARGEST_SIDE, least_side: int = Modality.least_drawn_side
+) -> Image.Image:
     """A frame and a caption for each face, and what was measured on it. A picture is shrunk to fit `side`.
 
     Captions that find no place give way to a key of the colours.
     """
     height, width = image.shape[:2]
-    zoom = np.clip(max(width, height), _SMALLEST_SIDE, side) / max(width, height)
+    zoom = np.clip(max(width, height), least_side, side) / max(width, height)
     if zoom != 1:
         image = resize(image, max(1, round(width * zoom)), max(1, round(height * zoom)))
     canvas, faces = Image.fromarray(image), replace(faces, boxes=faces.boxes * zoom, points=faces.points * zoom)
@@ -62,10 +65,13 @@ def annotate(image: np.ndarray, faces: Faces, side: int = _LARGEST_SIDE) -> Imag
         if face.usable[0]:
             outline: Outline = "corners" if face.uncertain[0] else "whole"
             draw_box(canvas, face.boxes[0], size / 9, colour, line=line, outline=outline)
-            draw_wireframe(canvas, face, colour, unit)
         else:
-            draw_box(canvas, face.boxes[0], size / 9, INK, line=line)  # grey alone is lost on a grey wall
+            draw_box(canvas, face.boxes[0], size / 9, INK, line=line)
             draw_box(canvas, face.boxes[0], size / 9, colour, line=line, outline="dashes")
+        if np.isfinite(face.region_celsius).any():  # lines through the points would hide the regions
+            draw_regions(canvas, face, line)
+        elif face.usable[0]:
+            draw_wireframe(canvas, face, colour, unit)
 
     taken, key = boxes, {}
     for index in np.lexsort((-sizes(boxes), ~usable)):
@@ -81,6 +87,8 @@ def annotate(image: np.ndarray, faces: Faces, side: int = _LARGEST_SIDE) -> Imag
                 break
         else:
             key[face.expressions[0] if usable[index] else NOT_USABLE] = colours[index]
+    for index in np.argsort(-sizes(boxes)):
+        taken = np.vstack([taken, *draw_degrees(canvas, faces[index], round(max(11, 13 * unit)), taken)])
     _draw_key(canvas, key, round(max(11, 13 * unit)))
     return canvas
 

@@ -38,7 +38,7 @@ def draw_box(
     line: float | None = None,
     outline: Outline = "whole",
 ) -> None:
-    """A rounded rectangle: filled, or a line of the given width."""
+    """A rounded rectangle: filled, or a line of the given width. It gets a dark edge, to show on any background."""
     left, top, right, bottom = (round(edge) for edge in box)
     smoothing = _SMOOTHING if sizes(box) < 1000 else 1
     width, height = max(right - left, 1) * smoothing, max(bottom - top, 1) * smoothing
@@ -53,7 +53,10 @@ def draw_box(
     for start, end in gaps:
         pen.rectangle((width * start, 0, width * end, height), 0)
         pen.rectangle((0, height * start, width, height * end), 0)
-    canvas.paste(colour, (left, top), mask.reduce(smoothing))
+    edge = max(1, round((line or 0) / 3))
+    shape = np.pad(mask.reduce(smoothing), edge)
+    for ink, cover in ((INK, cv2.dilate(shape, np.ones((2 * edge + 1,) * 2, np.uint8))), (colour, shape)):
+        canvas.paste(ink, (left - edge, top - edge), Image.fromarray(cover))
 
 
 def draw_lines(
@@ -70,7 +73,7 @@ def draw_lines(
     smoothing = _SMOOTHING if (high - low).max() < 400 else 1
     scaled = [(((path - low) * smoothing - 0.5) * 2**_FRACTION_BITS).round().astype(np.int32) for path in paths]
     scaled = [np.vstack([path, path[-1:]]) for path in scaled]  # OpenCV draws nothing for a lone point
-    for thickness, ink, strength in ((width + 2 * edge, INK, 0.4 * opacity), (width, colour, opacity)):
+    for thickness, ink, strength in ((width + 2 * edge, INK, 0.7 * opacity), (width, colour, opacity)):
         mask = np.zeros((high - low)[::-1] * smoothing, np.uint8)
         pixels = max(1, round(thickness * smoothing - 1))  # OpenCV's smooth lines come out a pixel wider
         cv2.polylines(mask, scaled, False, round(255 * strength), pixels, cv2.LINE_AA, _FRACTION_BITS)

@@ -15,6 +15,7 @@ from mien.faces import LOW_CONFIDENCE, Faces
 from mien.imaging.boxes import centres, sizes
 from mien.imaging.resample import fit_within, view_matrix, warp
 from mien.media.frame import Frame
+from mien.modalities.inputs import stills_of
 from mien.outputs.annotation import annotate
 from mien.summary.recording import Recording, reasons_in
 from mien.summary.sources import UNCHECKED
@@ -46,8 +47,6 @@ def portraits_of(
     video: Path, recording: Recording, timelines: Sequence[Timeline], rate: float | None
 ) -> list[list[TimedPicture]]:
     """For each person, the clearest face of each part of their time."""
-    from mien.media.video import read_stills  # a report on photos needs no FFmpeg
-
     wanted = defaultdict(list)
     for number, person in enumerate(timelines):
         count = min(PORTRAITS, len(person.faces), 1 + int(person.seen_s / _WORTH_A_PORTRAIT_S))
@@ -56,7 +55,7 @@ def portraits_of(
             wanted[float(recording.times[face])].append((number, recording.boxes[face]))
     portraits: list[list[TimedPicture]] = [[] for _ in timelines]
     with suppress(InputError):
-        for time_s, image in read_stills(str(video), wanted, rate):
+        for time_s, image in stills_of(video, wanted, rate):
             for number, box in wanted[time_s]:
                 portraits[number].append((time_s, portrait(image, box)))
     return portraits

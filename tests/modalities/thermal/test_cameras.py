@@ -32,7 +32,7 @@ def test_infirays_degrees_lie_as_its_picture_does(scene, turns, step):
     shown = np.rot90(scene, turns)[:, ::step]
     file = camera_jpeg("InfiRay", (scene + 273.15) * 64, coloured(shown).repeat(2, 0).repeat(2, 1))
     assert says_thermal(file)
-    np.testing.assert_allclose(read_thermal(file)[1][::2, ::2], shown, atol=0.02)
+    np.testing.assert_allclose(read_thermal(file)[1], shown, atol=0.02)
 
 
 @pytest.mark.parametrize("maker", ["DJI", "InfiRay", "HIKMICRO"])
@@ -69,7 +69,13 @@ def test_real_cameras_files_are_thermal_and_lie_as_a_viewer_shows_them(real_data
     assert (modality_of(file).name, picture.shape, celsius is not None) == ("thermal", shown.shape, has_degrees)
     if name in ("DJI_XTS", "FLIR_T640"):  # whose palettes run from dark to light; the second is zoomed
         middle = np.s_[60:-60, 60:-60]
-        assert correlation((celsius if has_degrees else picture[..., 0])[middle], shown.mean(axis=2)[middle]) > 0.8
+        assert (
+            correlation(
+                (cv2.resize(celsius, shown.shape[1::-1]) if has_degrees else picture[..., 0])[middle],
+                shown.mean(axis=2)[middle],
+            )
+            > 0.8
+        )
 
 
 def test_flirs_recordings_are_listed_and_named(tmp_path, analyzer):

@@ -48,11 +48,13 @@ def test_flir_counts_become_degrees(order, storage):
     picture, celsius = read_thermal(file)
     assert says_thermal(file)
     assert picture.shape == (120, 160, 3)
-    np.testing.assert_allclose(celsius[::2, ::2], ROOM, atol=0.02)
+    np.testing.assert_allclose(celsius, ROOM, atol=0.02)
 
 
 def test_a_turned_flir_picture_is_read_upright():
-    np.testing.assert_allclose(read_thermal(flir_jpeg(ROOM, turn=6))[1][::2, ::2], np.rot90(ROOM, -1), atol=0.02)
+    picture, celsius = read_thermal(flir_jpeg(ROOM, turn=6))
+    assert picture.shape == (160, 120, 3)
+    np.testing.assert_allclose(celsius, np.rot90(ROOM, -1), atol=0.02)
 
 
 @given(st.integers(4, 1100), st.binary(min_size=4, max_size=4))
@@ -65,7 +67,7 @@ def test_damaged_flir_data_gives_degrees_or_an_input_error(place, junk):
     except mien.InputError as error:
         assert "FLIR" in error.reason
     else:
-        assert celsius is None or (celsius.shape == picture.shape[:2] and np.isfinite(celsius).all())
+        assert celsius is None or (celsius.ndim == picture.ndim - 1 and np.isfinite(celsius).all())
 
 
 @pytest.mark.parametrize(
@@ -101,6 +103,8 @@ def test_ordinary_files_do_not_say_thermal(astronaut, tmp_path):
         (encoded(np.uint16((ROOM + 273.15) * 100), "PNG"), None, False),
         (np.uint16(ROOM * 40 + 7000), None, False),
         (ROOM * 1.8 + 32, None, False),
+        (ROOM * 1.8 + 32, "fahrenheit", True),
+        ((ROOM + 100) * 10, "0.1,-100", True),
         (GREY / 255, None, False),
         (Image.fromarray(GREY), None, False),
     ],

@@ -22,7 +22,7 @@ def flir_segments(image: Image.Image) -> list[bytes]:
 def read_flir(segments: list[bytes]) -> np.ndarray:
     """(H, W) degrees Celsius, at the sensor's size."""
     try:
-        records = _records(b"".join(segment[8:] for segment in sorted(segments, key=lambda segment: segment[6])))
+        records = _records(segments)
         if not {_RAW_DATA, _CAMERA_INFO} <= set(records):
             raise InputError("a FLIR picture without its raw data; read it with the modality thermal")
         celsius = _celsius(_counts(records[_RAW_DATA]), records[_CAMERA_INFO])
@@ -36,12 +36,23 @@ def read_flir(segments: list[bytes]) -> np.ndarray:
 def has_raw_data(segments: list[bytes]) -> bool:
     """FLIR's software also writes such segments into plain photos. A damaged one counts, so that it earns its error."""
     try:
-        return bool(segments) and _RAW_DATA in _records(b"".join(segment[8:] for segment in segments))
-    except struct.error, ValueError:
+        return bool(segments) and _RAW_DATA in _records(segments)
+    except struct.error, IndexError, ValueError:
         return True
 
 
-def _records(content: bytes) -> dict[int, bytes]:
+def flir_clock(segments: list[bytes]) -> float | None:
+    """Seconds since 1970, to the millisecond."""
+    try:
+        info = _records(segments)[_CAMERA_INFO]
+        seconds, fraction = struct.unpack_from(f"{_byte_order(info)}2I", info, 0x384)
+    except struct.error, LookupError, ValueError:
+        return None
+    return seconds + (fraction & 0xFFFF) / 1000
+
+
+def _records(segments: list[bytes]) -> dict[int, bytes]:
+    content = b"".join(segment[8:] for segment in sorted(segments, key=lambda segment: segment[6]))
     if content[:4] != b"FFF\0":
         raise ValueError("it lacks its signature")
     order = ">" if 100 <= struct.unpack_from(">I", content, 0x14)[0] < 200 else "<"  # by the version

@@ -1,16 +1,21 @@
 """One thermal picture, however it is held, to a grey frame and any true temperatures."""
 
+import codecs
+import itertools
 import os
+from contextlib import suppress
 from numbers import Real
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
 from mien.errors import InputError
+from mien.media.frame import Developed
 from mien.media.jpeg import closed
+from mien.media.kinds import VALUE_SUFFIXES
 from mien.media.photo import (
     NUMPY_MAGIC,
     Photo,
@@ -20,21 +25,32 @@ from mien.media.photo import (
     open_image,
     open_photo,
     opened,
+    read_deep,
     read_photo,
     reading,
     upright,
 )
 from mien.modalities.thermal.alignment import ALIKE, best_view
 from mien.modalities.thermal.cameras import Camera, camera_of
-from mien.modalities.thermal.heat import as_picture
+from mien.modalities.thermal.exports import LEAST_SIDE, blocks_in, read_block
+from mien.modalities.thermal.flir import flir_clock, flir_segments
+from mien.modalities.thermal.heat import Levels, as_picture
 from mien.modalities.thermal.palettes import has_known_palette, warmth_of
+from mien.modalities.thermal.units import NO_DEGREES, check_units, evident_units, to_celsius
 
-# The scale and offset from a thermal file's values to degrees Celsius.
-UNITS = {"celsius": (1, 0), "kelvin": (1, -273.15), "decikelvin": (0.1, -273.15), "centikelvin": (0.01, -273.15)}
+_TEXT_BYTES = 1 << 15  # within which a line ends, and a picture's file has a zero byte
 # After a UNI-T screenshot come the clean image, turned by 180 degrees, a palette and some temperatures.
 _UNI_T_SHAPE, _UNI_T_START, _UNI_T_BYTES = (320, 240), 153_657, 230_978
 
-type Heat = tuple[np.ndarray, np.ndarray | None]  # the picture, and (H, W) degrees Celsius if they are known
+type Heat = Developed  # the picture, and the sensor's (H, W) degrees Celsius if they are known
+
+
+class Raw(NamedTuple):
+    """One frame as its file holds it."""
+
+    values: np.ndarray  # (H, W); NaN for a dead pixel
+    units: str | None = None  # if the file states them
+    shown: tuple[int, int] | None = None  # the width and height at which a viewer shows it, if it has such
 
 
 def says_thermal(photo: Photo) -> bool:
@@ -52,68 +68,92 @@ def says_thermal(photo: Photo) -> bool:
 
 
 def read_thermal(photo: Photo, units: str | None = None) -> Heat:
-    """`units` are those of an array's or a deep image's values."""
+    """`units` are those of values whose file does not state them."""
+    with reading(photo):
+        raw = read_raw(photo)
+        return developed(raw, units_of(raw, units))
+
+
+def read_raw(photo: Photo) -> Raw:
     with reading(photo):
         if isinstance(photo, np.ndarray):
-            return heat_of(photo, units)
+            return raw_of(photo)
         if isinstance(photo, Image.Image):
-            return _from_image(photo, units)
+            return _from_image(photo)
         with opened(photo) as file:
-            if file.read(len(NUMPY_MAGIC)) == NUMPY_MAGIC:
-                return heat_of(load_array(file), units)
+            start = file.read(_TEXT_BYTES)
+            if start.startswith(NUMPY_MAGIC):
+                return raw_of(load_array(file))
+            if start.startswith(codecs.BOM_UTF16_LE):
+                raise InputError("text in UTF-16; save it as CSV in UTF-8")
+            if b"\0" not in start and b"\n" in start and not start.startswith((b"P2", b"P3", b"P5", b"P6")):
+                return _from_text(file)
             file.seek(0)
             with open_photo(file) as image:
                 if not _is_uni_t(file, image):
-                    return _from_image(image, units)
+                    return _from_image(image)
                 file.seek(_UNI_T_START)
                 clean = np.frombuffer(file.read(_UNI_T_SHAPE[0] * _UNI_T_SHAPE[1]), np.uint8)
-                return as_picture(clean[::-1].reshape(_UNI_T_SHAPE)), None
+                return raw_of(clean[::-1].reshape(_UNI_T_SHAPE))
 
 
-def heat_of(values: np.ndarray, units: str | None = None) -> Heat:
+def raw_of(values: np.ndarray, units: str | None = None) -> Raw:
     if values.ndim == 3 and values.shape[2] in (3, 4):
-        return as_picture(warmth_of(read_photo(values))), None
+        values = warmth_of(read_photo(values))
     values = values.squeeze() if values.ndim > 2 else values
     if values.ndim != 2 or values.dtype.kind not in "uif":
-        raise InputError(f"expected numbers in shape (H, W) or (H, W, 3), got {values.dtype} {values.shape}")
+        several = "; give several frames to Analyzer.stream" if values.ndim == 3 else ""
+        raise InputError(f"expected numbers in shape (H, W) or (H, W, 3), got {values.dtype} {values.shape}{several}")
     check_size(*values.shape[::-1])
-    if values.dtype.kind == "f":
-        if not (known := np.isfinite(values)).any():
+    if values.dtype.kind == "f" and not (known := np.isfinite(values)).all():
+        if not known.any():
             raise InputError("it holds only NaN or infinite values")
-        values = np.where(known, values, np.median(values[known]))  # dead pixels
-        units = units or _evident_units(values)
-    if not units or values.dtype == np.uint8:
-        return as_picture(values), None
-    scale, offset = UNITS[units]
-    celsius = values.astype(np.float32) * scale + offset
-    return as_picture(celsius, is_celsius=True), celsius
+        values = np.where(known, values, np.nan)
+    return Raw(values, NO_DEGREES if values.dtype == np.uint8 else units)
 
 
-def _evident_units(values: np.ndarray) -> str | None:
-    """Only where little else fits: fractions, in the range of a room with people. Integers may be raw counts."""
-    middle, high = np.percentile(values, [50, 99])
-    if (values == np.rint(values)).all():
-        return None
-    return next(
-        (
-            name
-            for name in ("celsius", "kelvin")
-            if -30 < middle + UNITS[name][1] < 42 and 15 < high + UNITS[name][1] < 60
-        ),
-        None,
-    )
+def units_of(raw: Raw, given: str | None) -> str | None:
+    """None if its degrees are not known."""
+    if raw.units:
+        return None if raw.units == NO_DEGREES else raw.units
+    values = raw.values[np.isfinite(raw.values)]
+    if given:
+        check_units(values, given)
+    return given or evident_units(values)
 
 
-def _from_image(image: Image.Image, units: str | None) -> Heat:
+def developed(raw: Raw, units: str | None, levels: Levels | None = None) -> Heat:
+    """By default, the frame's own values set black and white."""
+    celsius = to_celsius(raw.values, units) if units else None
+    picture = as_picture(raw.values if celsius is None else celsius, levels, is_celsius=bool(units))
+    return cv2.resize(picture, raw.shown, interpolation=cv2.INTER_CUBIC) if raw.shown else picture, celsius
+
+
+def clock_of(path: Path) -> float | None:
+    """When the frame was taken, in seconds, if its file says so."""
+    with suppress(InputError), reading(path), path.open("rb") as file:
+        if path.suffix.lower() in VALUE_SUFFIXES:
+            return next((block.time_s for block in blocks_in(file)), None)
+        with open_image(file) as image:
+            return flir_clock(flir_segments(image)) if image.format in ("JPEG", "MPO") else None
+    return None
+
+
+def _from_text(file: IO[bytes]) -> Raw:
+    match list(itertools.islice(blocks_in(file), 2)):
+        case [block]:
+            return raw_of(read_block(file, block), block.units)
+        case []:
+            raise InputError(f"text without a frame in it, which would be lines of {LEAST_SIDE} numbers or more")
+    raise InputError("it holds several frames where one is expected; read its file as a video")
+
+
+def _from_image(image: Image.Image) -> Raw:
     check_size(*image.size)
-    if camera := camera_of(image):
-        return _from_camera(image, camera)
-    if image.mode.startswith(("I", "F")):
-        return heat_of(np.asarray(upright(image, image)), units)
-    return heat_of(read_photo(image))
+    return _from_camera(image, camera) if (camera := camera_of(image)) else raw_of(read_deep(image))
 
 
-def _from_camera(image: Image.Image, camera: Camera) -> Heat:
+def _from_camera(image: Image.Image, camera: Camera) -> Raw:
     """Boxes are in the pixels that a viewer shows, so the sensor's picture is laid over those."""
     if (values := camera.read(image)) is not None:
         # Some cameras leave out the last blocks of the picture, which only guides us here.
@@ -122,23 +162,14 @@ def _from_camera(image: Image.Image, camera: Camera) -> Heat:
         zoom = float(zoom) if isinstance(zoom, Real) else 1
         values, likeness = best_view(values, np.asarray(guide.convert("RGB")), zoom, turns=camera.is_held_any_way)
         if camera.is_documented or likeness >= ALIKE:
-            return _enlarged(values, guide)
+            turned = np.asarray(upright(Image.fromarray(values.astype(np.float32)), guide))
+            return Raw(turned, "celsius" if values.dtype.kind == "f" else NO_DEGREES, upright(guide, guide).size)
     if not has_known_palette(shown := read_photo(image)):
         raise InputError(
             f"a thermal picture by {camera.name} in unknown colours, whose raw data is missing or shows another view; "
             "export it from the maker's software in grey, and read that with --modality thermal"
         )
-    return heat_of(shown)
-
-
-def _enlarged(values: np.ndarray, image: Image.Image) -> Heat:
-    def shown(pixels: np.ndarray, interpolation: int) -> np.ndarray:
-        return np.asarray(upright(Image.fromarray(cv2.resize(pixels, image.size, interpolation=interpolation)), image))
-
-    if values.dtype.kind != "f":
-        return shown(as_picture(values), cv2.INTER_CUBIC), None
-    celsius = values.astype(np.float32)
-    return shown(as_picture(celsius, is_celsius=True), cv2.INTER_CUBIC), shown(celsius, cv2.INTER_NEAREST_EXACT)
+    return raw_of(shown)
 
 
 def _is_cameras(file: IO[bytes], image: Image.Image) -> bool:
