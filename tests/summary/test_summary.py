@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -179,9 +180,8 @@ def test_the_report_shows_gaps_and_doubt_to_scale_and_text_stays_text(table):
     assert not {"script", "link", "a", "iframe"} & {tag for tag, _ in tags}
     assert texts.count(hostile) == 2
     assert "m@1" in texts
-    bands = [(int(each["x"]), int(each["width"])) for tag, each in tags if tag == "rect" and "x" in each]
-    np.testing.assert_allclose(bands, [(0, 125), (125, 125), (250, 250), (750, 250), (750, 250)], atol=6)
-    assert "M0 37h125v3" in json.dumps(tags)
+    bands = np.array(re.findall(r"M(\d+) 1h(\d+)", json.dumps(tags)), int)  # happy, neutral and uncertain, by track
+    np.testing.assert_allclose(bands, [(125, 125), (0, 125), (250, 250), (0, 125), (750, 250), (750, 250)], atol=6)
 
 
 def test_a_frame_that_has_lost_its_time_is_named(talk, tmp_path):
