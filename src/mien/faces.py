@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from mien.errors import InputError
+from mien.imaging.boxes import sizes
 from mien.imaging.regions import REGIONS
 
 EXPRESSIONS = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
@@ -210,6 +211,10 @@ class Faces:
             return Faces.of(**known)
         except (msgspec.DecodeError, KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"not what Faces.to_json writes: {error}") from error
+
+    def largest(self) -> Faces:
+        """That one face, or none."""
+        return self[np.argsort(-sizes(self.boxes), kind="stable")[:1]]
 
     def captions(self) -> list[str]:
         """`happy 93%` for each face, or `happy? 51%` if it is uncertain."""

@@ -63,4 +63,4 @@ def test_a_table_of_two_models_has_the_classes_of_both_in_the_order_of_the_longe
 
 
 def test_each_field_of_faces_has_its_columns():
-    assert {field.name for field in fields(Faces)} == {*ARRAYS, *NAME_LISTS}
+    assert {field.name for field in fields(Faces)} == {*ARRAYS, *NAME_LISTS, "picture"}

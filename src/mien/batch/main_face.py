@@ -40,7 +40,7 @@ class MainFaces:
         for path in paths:
             main = self.of(path, journal)
             if main.has_rival:
-                yield f"{path}: another face came close to being its main one; check the choice with --annotate."
+                yield f"{path}: another face could be its main one; check the choice with --annotate."
             if main.instead_s >= 1:
                 yield (
                     f"{path}: left out {main.instead_s:,.1f} s of a face that shows only while the main one is away. "

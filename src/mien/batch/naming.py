@@ -1,8 +1,10 @@
 """Choosing a file in a folder for each input's annotated copy or table."""
 
 import itertools
+import os
+import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mien.batch.claims import Claims
@@ -49,6 +51,17 @@ def plan_names(
                 taken.add(key)
                 break
     return plan
+
+
+def names_for_sources(sources: Iterable[str], folder: Path, suffix: str) -> dict[str, Path]:
+    """For sources as a table names them. The folders in which their paths differ are kept."""
+    parts = {
+        source: [part for part in re.split(r"[/\\]", source.replace(":", "-")) if part.strip(".")] or ["source"]
+        for source in sources
+    }
+    shared = len(os.path.commonprefix([own[:-1] for own in parts.values()]))
+    named = [Source(source, Path(*own[shared:]), "video") for source, own in parts.items()]
+    return plan_names(named, folder, lambda each: ([each.name.stem, each.name.name], suffix))
 
 
 def _candidates(folder: Path, stems: list[str], suffix: str) -> Iterator[Path]:

@@ -63,9 +63,7 @@ class Worker:
         except InputError as error:
             return self._failed(item, error)
         if self.main_face:
-            from mien.inference.main_face import largest
-
-            faces = largest(faces)
+            faces = faces.largest()
         if item.annotated:
             from mien.outputs.annotation import save_annotated
 

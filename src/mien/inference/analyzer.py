@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from mien.concurrency import map_in_order
-from mien.errors import InputError
-from mien.faces import Faces
+from mien.errors import InputError, UsageError
+from mien.faces import Faces, Picture
 from mien.inference.model import Model
 from mien.inference.runner import DecodedInput, Runner
 from mien.media.frame import Frame, Sampling
@@ -83,7 +83,7 @@ class Analyzer:
     def analyze(self, photo: Input) -> Faces:
         """The faces in a path, bytes, PIL image, RGB array or light field. Raises InputError if it cannot be read."""
         try:
-            return self._runner.analyze(photo, alone=True)[1]
+            return _with_picture(*self._runner.analyze(photo, alone=True))[1]
         except InputError as error:
             if (
                 error.source
@@ -103,19 +103,26 @@ class Analyzer:
         start: float = 0,
         end: float | None = None,
         rate: float | None = None,
+        main_face: bool = False,
         on_error: Callable[[InputError], object] | None = None,
     ) -> Generator[tuple[Frame, Faces]]:
         """Each photo, and each frame of each video, of a file, a folder, a list or `camera:N`, with its faces.
 
         Of videos and cameras, at most `fps` frames a second are read, from `start` to `end` in seconds.
         `rate` is the frames a second of what has no times: a stack of pages, a folder of frames or a thermal array.
+        `main_face` keeps one person of each video, which is read through first, and a photo's largest face.
         What cannot be read raises InputError; given `on_error`, that is called instead and the rest go on.
         Folders without any photo or video raise UsageError, unless other inputs come with them.
         """
-        return self._stream(inputs, Sampling(fps, start, end, rate), on_error)
+        return self._stream(inputs, Sampling(fps, start, end, rate), on_error, main_face=main_face)
 
     def _stream(
-        self, inputs: Photo | Iterable[Photo], sampling: Sampling, on_error: Callable[[InputError], object] | None
+        self,
+        inputs: Photo | Iterable[Photo],
+        sampling: Sampling,
+        on_error: Callable[[InputError], object] | None,
+        *,
+        main_face: bool,
     ) -> Generator[tuple[Frame, Faces]]:
         runner = self._runner
         # Under `auto`, inputs that take much memory come unannounced.
@@ -139,14 +146,25 @@ class Analyzer:
                 if isinstance(outcome, InputError):
                     raise outcome
                 if isinstance(outcome, Source | np.ndarray):
-                    with closing(runner.track(outcome, sampling)) as tracked:
-                        yield from ((frame, faces) for frame, faces, _ in tracked)
+                    tracked = self._main_faces(outcome, sampling) if main_face else runner.track(outcome, sampling)
+                    with closing(tracked):
+                        yield from (_with_picture(frame, faces) for frame, faces, *_ in tracked)
                 else:
-                    yield outcome
+                    frame, faces = outcome
+                    yield _with_picture(frame, faces.largest() if main_face else faces)
             except InputError as error:
                 if not on_error:
                     raise
                 on_error(error)
+
+    def _main_faces(self, video: Source | np.ndarray, sampling: Sampling) -> Generator[tuple[Frame, Faces]]:
+        from mien.inference.main_face import main_faces  # photos need none of this
+
+        if isinstance(video, Source) and video.kind == "camera":
+            raise UsageError("main_face is chosen at the end of a recording, so it cannot go with a camera")
+        runner, given = self._runner, video.path if isinstance(video, Source) else video
+        tracked = runner.track(video, sampling)
+        return main_faces(tracked, runner.model_for(video).modality.frames(given, sampling, runner.options))
 
     def _items(self, inputs: Photo | Iterable[Photo], rate: float | None) -> Iterator[_Item]:
         """A Source for each file, light field or camera that is named, and the photos and arrays given."""
@@ -178,6 +196,10 @@ class Analyzer:
             found_any = True
         if barren and not found_any:
             raise Listing(skipped=skipped).refusal(barren)
+
+
+def _with_picture(frame: Frame, faces: Faces) -> tuple[Frame, Faces]:
+    return frame, replace(faces, picture=Picture.of(frame.image))
 
 
 @cache

@@ -18,6 +18,7 @@ from mien.inference.track import Track
 from mien.media.frame import Frame
 
 CHECK_EVERY_S = 0.5
+LONGEST_STEP_S = 1  # that one frame stands for
 MOVED = 0.025  # face sizes
 CHANGED = 0.45  # noise, compression and light change a poster's look by up to 0.35
 ALIKE = 0.9  # the two most alike of 51 people in one studio are 0.93 apart
@@ -41,7 +42,7 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
     tracks: frozenset[int]
     beside: frozenset[int] = frozenset()  # tracks that were in view at the same time, its own too
     seen_s: float = 0
-    presence: float = 0  # seconds times pixels of face size
+    presence: float = 0  # seconds times pixels of face size; half of that at the picture's side
     checks: int = 0
     moves: int = 0
     changes: int = 0
@@ -51,9 +52,13 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def weight(self) -> float:
-        """Large, long in one place, and alive: a poster is neither moving nor changing, and a bystander passes."""
+        return self.presence * self.liveliness
+
+    @property
+    def liveliness(self) -> float:
+        """A poster neither moves nor changes, and with a moving camera it only moves."""
         moving, changing = (min(1, count / max(LIVELY * self.checks, 1)) for count in (self.moves, self.changes))
-        return self.presence * (STILL_WEIGHT + MOVING_WEIGHT * moving + CHANGING_WEIGHT * changing)
+        return STILL_WEIGHT + MOVING_WEIGHT * moving + CHANGING_WEIGHT * changing
 
     def checked(self, frame: Frame, track: Track, *, is_usable: bool) -> Person:
         here = Anchor(track.box, track.roll, look_of(frame.image, track.box, track.roll))
@@ -95,7 +100,7 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
 
 class MainFace(NamedTuple):
     tracks: frozenset[int] = frozenset()
-    has_rival: bool = False  # another face came close
+    has_rival: bool = False  # another face came close, or is far more alive
     instead_s: float = 0  # for how long faces were seen that never were beside it, and so may be the same person
 
 
@@ -106,13 +111,15 @@ class Census(msgspec.Struct, frozen=True, kw_only=True):
 
     def after(self, frame: Frame, faces: Faces, visible: Sequence[Track], hidden: Iterable[Track]) -> Census:
         assert frame.time_s is not None
-        elapsed = 1e-6 if self.time_s is None else frame.time_s - self.time_s
+        elapsed = 1e-6 if self.time_s is None else min(frame.time_s - self.time_s, LONGEST_STEP_S)
         in_view, usable = frozenset(track.number for track in visible), faces.tracks[faces.usable].tolist()
         walkers = {track.number: track for track in visible if np.hypot(*track.velocity) > WALKING * sizes(track.box)}
         current = dict(self.current)
         for track in visible:
             person = current.get(track.number) or Person(tracks=frozenset([track.number]))
-            presence = elapsed * float(sizes(track.box)) * (WALKING_WEIGHT if track.number in walkers else 1)
+            centrality = 1 - abs(centres(track.box)[0] / frame.image.shape[1] - 0.5)
+            presence = elapsed * float(sizes(track.box) * centrality)
+            presence *= WALKING_WEIGHT if track.number in walkers else 1
             beside = person.beside if in_view <= person.beside else person.beside | in_view
             person = replace(person, beside=beside, seen_s=person.seen_s + elapsed, presence=person.presence + presence)
             is_due = person.checked_s is None or frame.time_s - person.checked_s > CHECK_EVERY_S - 1e-3
@@ -130,7 +137,7 @@ class Census(msgspec.Struct, frozen=True, kw_only=True):
         main, *others = people
         return MainFace(
             main.tracks,
-            has_rival=any(other.weight > CLOSE_SECOND * main.weight for other in others),
+            has_rival=any(other.weight > CLOSE_SECOND * main.weight or _is_livelier(other, main) for other in others),
             instead_s=sum(other.seen_s for other in others if main.beside.isdisjoint(other.tracks)),
         )
 
@@ -141,6 +148,10 @@ def _with(people: tuple[Person, ...], new: Person) -> tuple[Person, ...]:
     if min(apart, default=np.inf) < ALIKE:
         new = others.pop(int(np.argmin(apart))).joined(new)
     return tuple(sorted([*others, new], key=lambda person: -person.weight)[:MOST_PEOPLE])
+
+
+def _is_livelier(one: Person, other: Person) -> bool:
+    return one.seen_s >= 1 and one.liveliness > 3 * other.liveliness
 
 
 def _is_passed(track: Track, walkers: Collection[Track]) -> bool:

@@ -1,4 +1,4 @@
-"""Keeping one person of each video, and the largest face of each photo."""
+"""Keeping one person of each video."""
 
 import pickle
 import tempfile
@@ -11,15 +11,10 @@ import numpy as np
 
 from mien.errors import InputError
 from mien.faces import Faces
-from mien.imaging.boxes import sizes
 from mien.inference.census import Census
 from mien.inference.sequence import TrackedFrame
 from mien.inference.tracking import Tracker
 from mien.media.frame import Frame
-
-
-def largest(faces: Faces) -> Faces:
-    return faces[np.argsort(-sizes(faces.boxes), kind="stable")[:1]]
 
 
 def with_census(tracked: Generator[TrackedFrame], stored: bytes | None = None) -> Generator[TrackedFrame]:
