@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option(
     "--episodes", metavar="FILE|DIR/", help="A table of episodes, an ELAN .eaf, or a folder for one .eaf each."
 )
+@click.option("--openface", type=PATH, metavar="DIR", help="A CSV for each source, in OpenFace 2's columns.")
 @report_option
 @click.option(
     "--smooth", type=float, default=SMOOTH_S, metavar="SECONDS", help=f"Time constant; {SMOOTH_S} by default."
@@ -46,6 +47,7 @@ def summarize(
     tables: tuple[Path, ...],
     out: Path | None,
     episodes: str | None,
+    openface: Path | None,
     report: Path | None,
     smooth: float,
     merge: tuple[str, ...],
@@ -59,10 +61,12 @@ def summarize(
 
     Example: mien summarize faces.csv --name 0,3=Anna --out people.csv --episodes interview.eaf
     """
+    from mien.batch.naming import names_for_sources
     from mien.batch.provenance import Provenance
     from mien.outputs.tables import write_csv, writer_for
     from mien.summary.finding import find_tables
     from mien.summary.naming import parse_rule, read_rules
+    from mien.summary.openface import write_openface
     from mien.summary.rows import summary_columns
     from mien.summary.summarize import Summary
 
@@ -78,8 +82,11 @@ def summarize(
     found = {given: find_tables(given, say) for given in tables}
     summary = Summary([table for each in found.values() for table in each], smooth, rules + named, splits)
     elan = _elan_files(episodes, list(summary.sources)) if episodes and for_elan else {}
+    exports = names_for_sources(summary.sources, openface, ".csv") if openface else {}
     inputs = [*summary.counts, *filter(None, [names]), *map(Path, summary.sources)]
-    _check_targets([*filter(None, (out, episode_table, report)), *elan.values()], inputs, overwrite=overwrite)
+    _check_targets(
+        [*filter(None, (out, episode_table, report)), *elan.values(), *exports.values()], inputs, overwrite=overwrite
+    )
 
     with ExitStack() as drafts, progress("Sources", len(summary.sources)) as advance:
         journals = drafts.enter_context(closing(Provenance()))
@@ -88,6 +95,8 @@ def summarize(
         shared_settings = settings[0] if settings.count(settings[0]) == len(settings) else {}
         summary.on_source, summary.origin_of, summary.trusted = advance, journals.origin, sources
         summary.write(drafts, episode_table, elan, report, shared_settings, unfinished=bool(unfinished))
+        for notice in write_openface(summary.counts, exports, drafts) if exports else ():
+            say(notice)
         columns = summary_columns(list(summary.classes))
         if out:
             writer_for(out)(drafts.enter_context(replacing(out)), columns, summary.rows)
