@@ -120,7 +120,7 @@ def adapt(model: str, data: Path, out: Path, modality: str, crops: bool, overwri
         say("Every answer will be marked uncertain: trust takes 20 cross-validated faces, 95% of them right.")
     assert adapted.card.reader and adapted.card.reader.head
     faces = counted(adapted.card.reader.head.samples, "face")
-    pictures = sum(not dataset.screening.fault_of(each) for each in dataset.without_test)
+    pictures = sum(map(dataset.screening.was_read, dataset.without_test))
     say(f"Wrote {out}: {adapted.label}, from {faces} in {counted(pictures, 'picture')}.")
 
 

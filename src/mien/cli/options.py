@@ -28,7 +28,7 @@ def _html(context: click.Context, option: click.Parameter, path: Path | None) ->
 
 PATH, TIME = click.Path(path_type=Path), _Time()
 
-DATA_HELP = "Class folders, a CSV manifest, COCO, YOLO, Pascal VOC, or a data set as it is published."
+DATA_HELP = "Class folders, a CSV manifest, ELAN files, COCO, YOLO, Pascal VOC, or a data set as it is published."
 
 data_option = click.option("--data", type=PATH, required=True, help=DATA_HELP)
 device_option = click.option(

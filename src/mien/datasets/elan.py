@@ -19,6 +19,7 @@ class Eaf(NamedTuple):
     media: list[str]  # the linked files' paths, the main one first; relative to the .eaf where it says so
     tiers: dict[str, list[Annotation]]  # those that have annotations, each in the order of time
     unaligned: dict[str, int]  # for a tier, how many annotations have no times of their own and were left out
+    participants: dict[str, str]  # whom each tier is of, or ""
 
 
 def read_eaf(path: Path) -> Eaf:
@@ -53,18 +54,19 @@ def read_eaf(path: Path) -> Eaf:
                 text = annotation.findtext("ANNOTATION_VALUE", "").strip()
                 tiers.setdefault(name, []).append(Annotation(start, end, text))
     media = [_path_in(each.get("RELATIVE_MEDIA_URL") or each.get("MEDIA_URL", "")) for each in links]
-    return Eaf(media, {name: sorted(each) for name, each in tiers.items()}, unaligned)
+    participants = {tier.get("TIER_ID", ""): tier.get("PARTICIPANT", "").strip() for tier in root.iterfind("TIER")}
+    return Eaf(media, {name: sorted(each) for name, each in tiers.items()}, unaligned, participants)
 
 
-def choose_tier(names: Collection[str], wanted: str | None, where: object, kind: str = "tier") -> str:
-    """The one that is wanted, in any letter case, or else the only one. `kind` is also the option's name."""
+def choose_tier(names: Collection[str], wanted: str | None, where: object, kind: str = "tier", way: str = "") -> str:
+    """The one that is wanted, in any letter case, or else the only one. `kind` names the option, unless `way` does."""
     fits = [name for name in names if wanted is None or name.casefold() == wanted.casefold()]
     if len(fits := [wanted] if wanted and wanted in names else fits) == 1:
         return fits[0]
     if not names:
         raise InputError(f"{where} has no {kind} with times")
     fault = f"has no {kind} {wanted!r}" if wanted else f"has more than one {kind}"
-    raise UsageError(f"{where} {fault}; choose with --{kind} from {', '.join(names)}")
+    raise UsageError(f"{where} {fault}; choose with {way or f'--{kind}'} from {', '.join(names)}")
 
 
 def _path_in(url: str) -> str:

@@ -1,24 +1,27 @@
-"""A CSV file that gives a picture and its expression in each row."""
+"""A CSV file that gives a picture, or a stretch of a video, and its expression in each row."""
 
 import csv
 import os
 import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
+from mien.datasets.coded import Stretch, frames_of, time_columns, times_in
 from mien.datasets.problems import Problems, strict
 from mien.datasets.samples import Sample, class_name
 from mien.datasets.sheet import corners, numbers, read_records
 from mien.errors import InputError
 from mien.faces import BOX
 from mien.files import replacing
+from mien.media.kinds import VIDEO_SUFFIXES, kind_of
 from mien.modalities.base import FILE_OPTIONS
 
 MANIFEST_FILE = "labels.csv"
 _BOX_COLUMNS = (BOX, ("xmin", "ymin", "xmax", "ymax"), ("x", "y", "w", "h"), ("x", "y", "width", "height"))
+_VIDEO_ENDS = tuple(VIDEO_SUFFIXES)
 _ALIASES = {
-    **dict.fromkeys(("file", "filename", "image", "source"), "path"),
+    **dict.fromkeys(("file", "filename", "image", "source", "video"), "path"),
     **dict.fromkeys(("label", "emotion", "class"), "expression"),
     **{f"{who}{mark}": "subject" for who in ("person", "participant", "subject") for mark in ("", "_id", " id", "id")},
     **dict.fromkeys(("set", "subset", "partition"), "split"),
@@ -28,7 +31,8 @@ _ALIASES = {
 def read_manifest(path: Path, problems: Problems | None = None) -> list[Sample]:
     """Paths start at the manifest's folder. A picture may have a row for each box. Other columns are tags."""
     rows, folder = dict[str, list[tuple[int, dict[str, str], list[float], str]]](), str(path.parent)
-    problems, line = problems or strict(), 0
+    problems, line, coded = problems or strict(), 0, dict[Path, list[Stretch]]()
+    is_video, timed = cache(lambda file: kind_of(Path(file)) == "video"), None
     for line, record in read_records(path, ("path", "expression"), _ALIASES, problems.mistakes):
         where, tags = f"{path}, line {line}", {name: cell.strip() for name, cell in record.items() if name}
         label, faults, box = class_name(tags.pop("expression")), len(problems.mistakes), list[float]()
@@ -38,6 +42,7 @@ def read_manifest(path: Path, problems: Problems | None = None) -> list[Sample]:
             tags["split"] = split
         elif "split" in tags:
             problems.mistakes.append(f"{where}: split is {tags['split']!r}, not train, val or test")
+        timed = time_columns(tags) if timed is None else timed
         with problems.mistakes:
             box = _box(tags, where)
         with problems.skipped:
@@ -47,13 +52,17 @@ def read_manifest(path: Path, problems: Problems | None = None) -> list[Sample]:
                     tags[name] = os.path.abspath(_file(folder, tags[name], where))  # noqa: PTH100 (it stays a string)
             if len(problems.mistakes) > faults:
                 continue
-            if (own := rows.setdefault(file, [])) and not (box and own[0][2]):
+            if file.lower().endswith(_VIDEO_ENDS) or (timed and is_video(file)):
+                with problems.mistakes:
+                    stretch = Stretch(*times_in(tags, timed, where), label, tags, where, box)
+                    coded.setdefault(Path(os.path.normpath(file)), []).append(stretch)
+            elif (own := rows.setdefault(file, [])) and not (box and own[0][2]):
                 problems.mistakes.append(f"{where}: {Path(file).name} is on line {own[0][0]} already")
             else:
                 own.append((line, tags, box, label))
     if not (line or problems.mistakes):
         raise InputError(f"{path} has no rows")
-    photos = []
+    photos = [frame for video, stretches in coded.items() for frame in frames_of(video, stretches, problems)]
     for file, own in rows.items():
         if not own[0][2]:
             photos.append(Sample(Path(file), expression=own[0][3], tags=own[0][1]))
@@ -77,8 +86,9 @@ def rows_of(photo: Sample) -> list[dict[str, str]]:
         (dict(zip(BOX, map(str, box), strict=True)), label)
         for box, label in zip(photo.boxes, photo.labels, strict=True)
     ]
+    times = {} if photo.time_s is None else dict.fromkeys(("start", "end"), str(photo.time_s))
     return [
-        {"path": str(photo.path.absolute()), "expression": label, **photo.tags, **box}
+        {"path": str(photo.path.absolute()), "expression": label, **photo.tags, **times, **box}
         for box, label in faces or [({}, photo.label)]
     ]
 

@@ -45,6 +45,9 @@ class Screening:
         """Why a picture that was looked at cannot be read, if so."""
         return "" if sample.in_memory or not isinstance(seen := self._seen[_key(sample)], str) else seen
 
+    def was_read(self, sample: Sample) -> bool:
+        return sample.in_memory or (_key(sample) in self._seen and not self.fault_of(sample))
+
     def thumbnails(self, samples: Sequence[Sample]) -> dict[int, Thumbnail]:
         """By index, of those that can be read."""
         self._look_at([each for each in on_disk(samples) if not self._seen.get(_key(each))], _look)
@@ -52,12 +55,14 @@ class Screening:
         return {number: look for number, look in enumerate(looks) if isinstance(look, Thumbnail)}
 
     def linked_groups(self, samples: Sequence[Sample]) -> dict[str, str]:
-        """For each group that has a copy of another group's picture, the one name that they share."""
+        """For each group that has a video or a copied picture of another, the one name that they share."""
         thumbnails = self.thumbnails(photos := on_disk(samples))
         seen = [photos[number] for number in thumbnails]
         pairs = ((seen[one], seen[other]) for one, other in twins(list(thumbnails.values())))
         # One file may be listed for each of several subjects in it, and is no copy then.
-        return united((one.group, other.group) for one, other in pairs if one.path != other.path)
+        links = [(one.group, other.group) for one, other in pairs if one.path != other.path]
+        videos = {each.path: each.group for each in photos if each.time_s is not None}
+        return united([*links, *{(videos[each.path], each.group) for each in photos if each.path in videos}])
 
     def _look_at(self, photos: Sequence[Sample], look: Callable[[Sample], str | Thumbnail | None]) -> None:
         if photos:
@@ -75,7 +80,7 @@ class Screening:
 
 
 def _key(sample: Sample) -> tuple[Path, object]:
-    return sample.path, sample.size  # a picture of another size than its labels state counts as unreadable
+    return sample.path, (sample.size, sample.time_s)  # one of another size than its labels state counts as unreadable
 
 
 def _look(sample: Sample) -> Thumbnail | str:
@@ -90,4 +95,4 @@ def _preview(sample: Sample) -> np.ndarray | str:
     try:
         return sample.preview()
     except InputError as error:
-        return f"{sample.path}: {error.reason.removeprefix(f'{sample.path}: ')}"
+        return f"{sample.name}: {error.reason.removeprefix(f'{sample.path}: ')}"

@@ -39,8 +39,11 @@ def read_training_data(
     val = [each for each in val if each.modality == modality] or val  # another modality's only help to train
     resolved = cache(Path.resolve)
 
-    def places(photos: list[Sample]) -> set[tuple[Path, str, bytes]]:
-        return {(resolved(each.path.parent), each.path.name, each.boxes.tobytes() * each.is_partial) for each in photos}
+    def places(photos: list[Sample]) -> set[tuple[Path, str, bytes, float]]:
+        return {
+            (resolved(each.path.parent), each.path.name, each.boxes.tobytes() * each.is_partial, each.time_s or 0)
+            for each in photos
+        }
 
     val_names = {photo.path.name for photo in on_disk(val)}
     if both := places([photo for photo in train if photo.path.name in val_names]) & places(val):
@@ -64,6 +67,7 @@ def fingerprint(samples: Sequence[Sample]) -> str:
         if each.pixels is None:
             length = each.path.stat().st_size if each.path.is_file() else 0  # a folder, or a link to nothing
             digest.update(ascii((each.path.name, length, each.labels)).encode())
+            digest.update(b"" if each.time_s is None else str(each.time_s).encode())
         else:
             digest.update(each.pixels.tobytes())
         digest.update((each.expression or "").encode() if each.votes is None else each.votes.tobytes())

@@ -1,5 +1,6 @@
 """Few-shot adaptation: a new linear head on what a reader already computes."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace as replace_field
 from typing import NamedTuple
@@ -38,9 +39,11 @@ def adapt(model: Model, dataset: Dataset, data: str, name: str) -> Model:
     """With the data's classes. Its scores and confidence come from cross-validation that parts no subject or copy."""
     if not (reader := model.card.reader):
         raise ModelError(f"the model {model.card.name} has no reader to adapt")
-    if len(samples := dataset.without_test) > MOST_FACES:
+    if len(chosen := _fewer_frames(samples := dataset.without_test)) > MOST_FACES:
         raise InputError(f"{data} has {len(samples):,} pictures; past {MOST_FACES:,}, use mien train finetune")
-    linked, readable = dataset.linked_groups, dataset.screening.readable(samples)
+    if len(chosen) < len(samples):
+        dataset.screening.say(f"Taking {len(chosen):,} of the {len(samples):,} pictures; finetune would take all.")
+    linked, readable = dataset.screening.linked_groups(chosen), dataset.screening.readable(chosen)
     check_classes(named := classes_of(readable))
     shots = _shots(model, readable, linked, dataset.screening.track)
     classes = tuple(each for each in named if each in shots.labels)
@@ -90,6 +93,19 @@ def fit_head(outputs: np.ndarray, labels: np.ndarray, prior: np.ndarray) -> np.n
         learnt -= step @ (inputs.T @ (shares * (softmax(prior_logits + inputs @ learnt) - targets)) + learnt)
     weights = (REACH / scale * axes.T @ learnt[:-1]).T
     return prior + np.column_stack([weights, BIAS_REACH * learnt[-1] - weights @ middle])
+
+
+def _fewer_frames(samples: list[Sample]) -> list[Sample]:
+    """If there are too many, an even choice among each class's frames of video."""
+    frames = Counter(each.label for each in samples if each.time_s is not None)
+    if len(samples) <= MOST_FACES or not frames:
+        return samples
+    room, seen, kept = max(1, (MOST_FACES - len(samples) + frames.total()) // len(frames)), Counter[str](), []
+    for each in samples:
+        seen[each.label] += each.time_s is not None
+        if each.time_s is None or seen[each.label] * room % frames[each.label] < room:
+            kept.append(each)
+    return kept
 
 
 def _shots(model: Model, samples: Sequence[Sample], linked: Mapping[str, str], track: Progress) -> Shots:

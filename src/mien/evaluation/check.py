@@ -56,7 +56,7 @@ def check(data: Dataset, problems: Problems) -> DataCheck:
     """`problems` are those that reading the labels found."""
     parts = {split: samples for split, samples in data.parts().items() if samples}
     entries = [
-        NamedSample(sample, split, f"{split} face {number}" if sample.in_memory else str(sample.path))
+        NamedSample(sample, split, f"{split} face {number}" if sample.in_memory else sample.name)
         for split, samples in parts.items()
         for number, sample in enumerate(samples)
     ]
@@ -138,6 +138,8 @@ def _copies(entries: Sequence[NamedSample], thumbnails: Sequence[Thumbnail]) -> 
     for one, other in twins(thumbnails):
         first, second = pair = entries[one], entries[other]
         if first.name == second.name and first.sample.is_partial:  # one picture of several subjects
+            continue
+        if first.sample.time_s is not None and first.sample.path == second.sample.path:  # a still spell in a video
             continue
         labels = [" ".join(sorted(label for label, _ in _faces(each.sample))) for each in pair]
         is_open = all(labels) and UNLABELLED in (first.sample.label, second.sample.label)  # one has faces, and no class

@@ -116,7 +116,7 @@ def _mistake(evaluation: Evaluation, case: int) -> dict[str, Any]:
     sample, box = evaluation.answers[cases.samples[case]].sample, cases.boxes[case]
     return {
         "sample": int(cases.samples[case]),
-        "source": "" if sample.in_memory else printable(str(sample.path)),
+        "source": "" if sample.in_memory else printable(sample.name),
         "box": box.astype(float).round(1).tolist() if np.isfinite(box).all() else None,
         "label": names[cases.labels[case]],
         "answer": names[cases.answers[case]],

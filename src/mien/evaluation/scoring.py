@@ -14,7 +14,7 @@ from mien.imaging.boxes import ious, sizes
 from mien.inference.card import Score
 from mien.inference.model import Model
 from mien.inference.pipeline import Pipeline
-from mien.metrics.classification import calibration_error, f1, mean_recall
+from mien.metrics.classification import calibration_error, f1, kappa, mean_recall
 from mien.metrics.detection import UNMATCHED, average_precision, match_by_centre, match_by_overlap, mean_of, median
 from mien.metrics.intervals import Metric, share, with_intervals
 
@@ -53,6 +53,7 @@ class Evaluation:
             if not (boxed or all(is_crop(each.sample, self.model) for each in self.answers)):
                 metrics["with a face"] = share(cases.found, cases.units)
         if by_class:
+            metrics["kappa"] = kappa(cases.labels, cases.answers, cases.units)
             metrics.setdefault("mAP", mean_of(list(precisions.values())))
             for index, name in enumerate(card.classes):
                 said, truly = cases.answers == index, cases.labels == index
@@ -142,7 +143,7 @@ def _box_precision(answers: Sequence[Answered], name: str | None) -> Metric:
             labels = np.array(photo.labels, str)
             unknown = (labels == UNLABELLED) | ~np.isin(labels, faces.classes)
             truths, ignored = truths[labels == name], np.concatenate([ignored, truths[unknown]])
-            faces = faces[np.array(faces.expressions, str) == name]
+            faces = faces[faces.expressions == name]
             score = faces.scores * faces.confidences
         outcomes.append(match_by_overlap(faces.boxes, score, truths, ignored))
         scores.append(score)

@@ -90,10 +90,7 @@ def frames_at(path: str, times: Iterable[float], last_s: float, slack_s: float) 
         reader = _Reader(Packets(path, container, stream, lambda: None), 0, 1)
         frames: Iterator[tuple[float, av.VideoFrame]] = ((time_s, frame) for _, time_s, frame in reader.frames())
         # A time beyond the stated length shows that the clock starts again, and then a timestamp names no one frame.
-        seekable = (
-            reader.packets.kind not in ("gif", "avi")
-            and last_s < (container.duration or 0) / av.time_base
-        )
+        seekable = reader.packets.kind not in ("gif", "avi") and last_s < (container.duration or 0) / av.time_base
         now = 0.0
         for wanted in times:
             image = None

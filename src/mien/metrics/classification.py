@@ -19,6 +19,24 @@ def mean_recall(right: np.ndarray, labels: np.ndarray, units: np.ndarray) -> Met
     return Metric(len(right), measure)
 
 
+def kappa(labels: np.ndarray, answers: np.ndarray, units: np.ndarray) -> Metric:
+    """Cohen's: agreement beyond what chance would give. It says nothing of labels that are all of one class."""
+    classes = 1 + max(labels.max(initial=0), answers.max(initial=0))
+
+    def measure(counts: np.ndarray) -> float:
+        shares = counts[units] / max(counts[units].sum(), 1)
+        chance = np.bincount(labels, shares, classes) @ np.bincount(answers, shares, classes)
+        return (
+            float((shares @ (labels == answers) - chance) / (1 - chance))
+            if shares.sum() > 0 and chance < 1 - 1e-9
+            else np.nan
+        )
+
+    if len(np.unique(labels)) < 2:
+        return Metric(0, measure)
+    return Metric(len(labels), measure, is_share=measure(np.ones(1 + units.max())) >= 0)
+
+
 def confidence_bins(confidences: np.ndarray) -> np.ndarray:
     return np.minimum((confidences * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
 

@@ -89,7 +89,7 @@ class Task[R: Recipe](ABC):
             return samples
         labeller = box_labeller(self.recipe.modality, context.init)
         photos, boxed = on_disk(samples), find_boxes(samples, labeller, context.track, reframe=self.reframes)
-        if faceless := {photo.path for photo in photos} - {photo.path for photo in boxed}:
+        if faceless := {photo.name for photo in photos} - {photo.name for photo in boxed}:
             pictures = counted(len(photos), "picture")
             note = f"No face was found in {len(faceless):,} of {pictures}, such as {min(faceless)}"
             if len(faceless) > len(photos) / 2:
