@@ -12,7 +12,7 @@ MEASURED = --data $(DATA)/faces/faces.npz --data $(DATA)/fer2013 --data $(DATA)/
 HARDWARE ?= --workers 1
 WEIGHTS = src/mien/weights
 
-.PHONY: demo test lint fuzz model measures-model thermal-model lightfield-model benchmark always
+.PHONY: demo test lint fuzz model measures-model thermal-model benchmark always
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python scripts/demo_photos.py demo/photos
@@ -58,10 +58,6 @@ thermal-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 	$(BIN)/mien train thermal-reader --init $(RUNS)/thermal-detector/model.mien --out $(RUNS)/thermal-reader \
 		--set "$(TERMS)" --data $(RUNS)/cftd.csv --data $(DATA)/fer2013
 	$(BIN)/mien export $(RUNS)/thermal-reader --test --out $(WEIGHTS)/thermal.mien --overwrite
-
-lightfield-model: $(VENV)/train.installed | $(DATA)/no-people
-	$(BIN)/mien train lightfield-fusion --init default --out $(RUNS)/lightfield --set "$(TERMS)" --data $(DATA)/fer2013
-	cp $(RUNS)/lightfield/model.mien $(WEIGHTS)/lightfield.mien
 
 benchmark: $(VENV)/dev.installed $(DATA)/no-people-split/train.json $(PEERS)/human/installed
 	$(BIN)/python -m benchmarks --data $(DATA) --shared $(SHARED) --peers $(PEERS)

@@ -82,7 +82,6 @@ TARGETS = {
     "fusion over the centre view, clean": (AT_LEAST, -1),
     "fusion over the centre view, heavy noise": (AT_LEAST, 5),
     "fusion over the centre view, thin occluder": (AT_LEAST, 5),
-    "fusion over the refocused mean, on average": (AT_LEAST, 0),
     "London after finetune": (AT_LEAST, 93),
     "finetune, s": (AT_MOST, 180),
     "London after adapt": (AT_LEAST, 88),
@@ -174,15 +173,9 @@ def main() -> int:
         measured |= video.memory(ours, data / "london", work, options.long_height)
     if "fusion" in parts:
         print_table(scores := lightfield.fusion(data, step=options.fusion_step))
-        gains = {
-            name: [row["fusion"] - row[f"reader, {name}"] for row in scores.values()]
-            for name in ("centre view", "refocused mean")
-        }
         measured |= {
-            f"fusion over the centre view, {name}": gain
-            for name, gain in zip(scores, gains["centre view"], strict=True)
+            f"fusion over the centre view, {name}": row["fusion"] - row["centre view"] for name, row in scores.items()
         }
-        measured["fusion over the refocused mean, on average"] = round(statistics.mean(gains["refocused mean"]), 6)
     others = {
         "thermal": lambda: thermal.speed(data, work),
         "depth": lambda: lightfield.depth(data, work),

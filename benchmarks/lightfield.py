@@ -47,22 +47,19 @@ def fusion(data: Path, split: str = "test", step: int = 1, model: str = "lightfi
 
     def right(case: tuple[int, str]) -> list[bool]:
         field = face_field(faces[case[0]].read(), *case)
-        refocused = field.refocus(field.face_depth(whole_box(field.centre))[0])
-        return [
-            each.expressions == [faces[case[0]].label] for each in (plain(field.centre), plain(refocused), fused(field))
-        ]
+        return [each.expressions == [faces[case[0]].label] for each in (plain(field.centre), fused(field))]
 
     results = {}
     for hazard in HAZARDS:
         cases = [(number, hazard) for number in range(len(faces))]
         hits = zip(*map_in_order(right, cases, usable_cores()), strict=True)
-        names = ("reader, centre view", "reader, refocused mean", "fusion")
+        names = ("centre view", "fusion")
         results[hazard] = {name: 100 * statistics.mean(own) for name, own in zip(names, hits, strict=True)}
     return results
 
 
 def face_field(crop: np.ndarray, seed: int, hazard: str) -> mien.LightField:
-    """Training has Gaussian noise and straight, plain bars. These are shot noise with stuck pixels, and wavy wire."""
+    """The hazards are shot noise with stuck pixels, and a mesh of wavy wire."""
     random, side = np.random.default_rng([seed, 7]), len(crop)
     surfaces = lift_face(crop, whole_box(crop), random)
     focus = plane_of(surfaces[-1])

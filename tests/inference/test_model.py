@@ -8,14 +8,14 @@ import pytest
 
 from mien import ModelError
 from mien.inference.card import Calibration, Card, card_text
-from mien.inference.model import SHIPPED, load_model, shipped_names
+from mien.inference.model import SHIPPED, load_model
 from mien.training.engine.run import Plan
 from mien.training.tasks.registry import stored_task
 
 STORED = Path(__file__).parents[1] / "stored"
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.mien")))
 def test_a_shipped_model_is_small_documented_and_saves_unchanged(name, tmp_path):
     model, original = load_model(name), (SHIPPED / f"{name}.mien").read_bytes()
     model.save(tmp_path / "copy.mien")

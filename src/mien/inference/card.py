@@ -76,7 +76,7 @@ class ReaderCard(msgspec.Struct, frozen=True, kw_only=True):
     side: Annotated[int, msgspec.Meta(ge=8, le=1024)]
     margin: Annotated[float, msgspec.Meta(gt=0, le=8)]
     filters: Literal["paper", "detail"] | None = None  # see imaging/filters.py, which loads too much to import here
-    # Of a light field it takes the paper's inputs that are named here, or else views aligned on the face.
+    # Of a light field it takes the paper's inputs that are named here.
     parts: tuple[Literal["focus", "depth", "views"], ...] = ()
     # An answer less confident than this is averaged with that on the mirrored crop, which is right more often.
     mirror_below: Probability = 0
@@ -86,6 +86,11 @@ class ReaderCard(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def classes(self) -> tuple[str, ...]:
         return (self.head or self.training).classes
+
+    @property
+    def takes_views(self) -> bool:
+        """Rather than one picture: a model of the light-field paper, or one of mien 0.5 that weighs views itself."""
+        return bool(self.parts) or self.training.recipe.get("stage") == "fusion"
 
 
 StageCard = DetectorCard | VerifierCard | ReaderCard

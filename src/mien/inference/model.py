@@ -16,7 +16,7 @@ from mien.errors import ModelError
 from mien.files import replacing
 from mien.inference.card import FORMAT, Card, card_text
 from mien.inference.runtime import Graph
-from mien.modalities import modality_named, shipped_model
+from mien.modalities import BORROWERS, modality_named, shipped_model
 
 if TYPE_CHECKING:
     from mien.modalities.base import Modality
@@ -91,7 +91,7 @@ class Model:
 
 
 def shipped_names() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.mien"))
+    return sorted([*(path.stem for path in SHIPPED.glob("*.mien")), *BORROWERS])
 
 
 def model_name(name: str | os.PathLike[str], modality: str) -> str | os.PathLike[str]:
@@ -101,6 +101,10 @@ def model_name(name: str | os.PathLike[str], modality: str) -> str | os.PathLike
 
 def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model:
     """A shipped model by name, or a model file. One that is only to be run loads faster if not `trainable`."""
+    if name in BORROWERS:
+        note = f"These are the default model's stages, run on {name} input. The scores are theirs on photos."
+        borrowed = load_model("default", trainable=trainable).with_card(name=name, modality=name, note=note)
+        return replace(borrowed, is_default=False)
     path = SHIPPED / f"{name}.mien" if name in shipped_names() else Path(name)
     if not path.is_file():
         raise ModelError(f"no model {str(name)!r}; give a .mien file or one of: {', '.join(shipped_names())}")

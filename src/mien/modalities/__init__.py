@@ -14,6 +14,7 @@ _CLASSES = {
     "lightfield": "lightfield.modality:LightFields",
 }
 NAMES = tuple(_CLASSES)
+BORROWERS = ("lightfield",)  # their shipped model is the default's own stages, and so has no file
 
 if TYPE_CHECKING:
     ModalityName = str

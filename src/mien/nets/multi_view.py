@@ -1,4 +1,4 @@
-"""The shipped light-field classifier: attention over the views at each pixel, in front of the reader."""
+"""Attention over the views at each pixel, in front of a reader. It is here only to open the files of mien 0.5."""
 
 import torch
 from torch import Tensor, nn
@@ -41,12 +41,6 @@ class MultiViewNet(ReaderNet):
             for each in self.score(hidden.flatten(0, 1)).float().unflatten(0, (-1, count)).unbind(dim=2)
         )
         return (views * self.attention(3 * bias - strictness * misfit - 3 * wariness * leaning * pull)).sum(dim=1)
-
-    def adopt(self, stored: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A plain reader has all but the attention."""
-        is_readers = ("backbone.", "classifier.")
-        attention = {name: fresh for name, fresh in self.state_dict().items() if not name.startswith(is_readers)}
-        return attention | super().adopt(stored)
 
 
 def _misfit(views: Tensor, guess: Tensor) -> tuple[Tensor, Tensor]:

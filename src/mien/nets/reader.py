@@ -48,6 +48,6 @@ class ReaderNet(nn.Module):
         return self.backbone(grey)[-1].mean(dim=(2, 3))
 
     def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Of a face reader's weights, those of the grey reader within it."""
+        """Of a face reader's weights, those of the grey reader within it. Of a fusion's, those that it has too."""
         inner = {name.removeprefix("grey."): value for name, value in weights.items() if name.startswith("grey.")}
-        return inner or weights
+        return inner or {name: value for name, value in weights.items() if hasattr(self, name.partition(".")[0])}

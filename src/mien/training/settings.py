@@ -44,7 +44,7 @@ def finetune_recipe(card: Card) -> Recipe:
     if not card.reader:
         raise ModelError(f"the model {card.name} has no reader to fine-tune")
     base = stored_task(card.reader.training).recipe
-    gentle = Recipe(epochs=8, fewest_samples=1536, val_share=0.2, batch=48, rate=2e-4, modality=base.modality)
+    gentle = Recipe(epochs=8, fewest_samples=1536, val_share=0.2, batch=48, rate=2e-4, modality=card.modality)
     return task_of(replace(base, **asdict(gentle))).for_finetuning()
 
 

@@ -6,7 +6,6 @@ from support import read_rows, run_mien, save, write_views
 
 import mien
 from benchmarks.fields import objects
-from benchmarks.lightfield import fusion
 from mien.imaging.face import within_oval
 
 PARAMETERS = "[extrinsics]\nnum_cams_x = 5\nnum_cams_y = 5\n"
@@ -121,7 +120,7 @@ def test_predict_takes_a_folder_with_parameters_as_one_field_beside_photos(photo
     assert float(row["disparity"]) == pytest.approx(np.median(truth), abs=0.03)
     assert float(row["relief"]) == pytest.approx(np.ptp(np.percentile(truth, [5, 95])), abs=0.05)
     assert (tmp_path / "out" / "field.jpg").exists()
-    assert (tmp_path / "r.html").read_text(encoding="utf-8").count("<img") == 4
+    assert (tmp_path / "r.html").read_text(encoding="utf-8").partition('"photos">')[2].count("<img") == 4
     assert mien.analyze(mien.read_light_field(views)).confidences == pytest.approx([float(row["confidence"])], abs=1e-5)
 
     (photos / "field" / "input_Cam003.png").write_bytes(b"spoilt")
@@ -138,8 +137,3 @@ def test_the_modality_takes_arrays_and_folders_and_a_users_own_picture(portrait_
     given = ["--modality", "lightfield", "--all-in-focus", tmp_path / "blank.png"]
     assert read_rows(run_mien("predict", tmp_path / "all" / "array.npy", *given).stdout)[0]["status"] == "no_face"
     assert run_mien("predict", tmp_path / "all", *given).returncode == 2
-
-
-def test_fusing_views_reads_through_noise_and_occluders(real_data):
-    for hazard, scores in fusion(real_data, "val", step=60).items():
-        assert scores["fusion"] >= scores["reader, centre view"] + (-4.6 if hazard == "clean" else 5), hazard

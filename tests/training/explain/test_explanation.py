@@ -4,7 +4,6 @@ import torch
 from PIL import Image
 from support import call_mien, succeed
 
-import mien
 from mien.datasets.ferplus import read_ferplus
 from mien.inference.detector import pyramid
 from mien.inference.model import load_model
@@ -70,14 +69,6 @@ def test_the_same_holds_for_the_detector_and_for_the_chosen_face(astronaut, hopp
 
         others = [evidence(masked(picture, elsewhere(heat, random), 0.08)) for _ in range(10)]
         assert evidence(masked(picture, heat, 0.08)) < 0.7 * np.mean(others)
-
-
-def test_a_spoilt_view_gets_little_attention(portrait_views):
-    views = portrait_views[0].copy()
-    views[1, 3] = np.roll(views[1, 3], 40, axis=0)
-    attention = explain(Pipeline(load_model("lightfield")), mien.read_light_field(views)).attention
-    assert (len(attention), sum(attention.values())) == (25, pytest.approx(1, abs=1e-4))
-    assert min(attention, key=attention.get) == (1, -1)
 
 
 def test_the_command_draws_and_names_what_is_wrong(photos, tmp_path):

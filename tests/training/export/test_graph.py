@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from mien.inference.model import load_model, shipped_names
+from mien.inference.model import SHIPPED, load_model
 from mien.inference.runtime import Graph
 from mien.nets.dbmda.net import DetectorNet
 from mien.training.export.graph import onnx_graph
@@ -31,14 +31,17 @@ def test_the_papers_network_agrees_with_its_graph_at_any_size(astronaut):
 # The shipped detectors are all one network.
 @pytest.mark.parametrize(
     ("name", "stage"),
-    [("default", "detector"), ("default", "verifier"), *((name, "reader") for name in shipped_names())],
+    [
+        ("default", "detector"),
+        ("default", "verifier"),
+        *((path.stem, "reader") for path in sorted(SHIPPED.glob("*.mien"))),
+    ],
 )
 def test_a_shipped_model_exports_again_to_the_same_answers(name, stage, astronaut):
     model = load_model(name)
     pixels = astronaut[None, :288].copy() if stage == "detector" else astronaut[None, 72:168:2, 176:272:2, 1].copy()
     pixels = astronaut[None, 8:264:4, 96:352:4].copy() if stage == "verifier" else pixels
     pixels = astronaut[None, 8:232:2, 112:336:2].copy() if name == "measures" else pixels
-    pixels = np.stack([pixels] * 3, axis=1) if name == "lightfield" else pixels
     again = graph_of(model.card.stages[stage].training, model.weights[stage])  # which holds it to PyTorch
     shipped, rebuilt = (Graph(graph, 1, "cpu")(pixels) for graph in (model.graphs[stage], again))
     assert list(rebuilt) == list(shipped)

@@ -15,6 +15,8 @@ from mien.modalities.lightfield.disparity import Depth, estimate_depth
 from mien.modalities.lightfield.views import Views, is_usable, star_offsets
 
 MOST_DEPTH_PIXELS = 1_500_000  # larger views are matched at this size
+FACE_VIEWS = 81  # at most; a wider aperture would blur the nose and ears
+FACE_REACH = 1.5  # face sizes from its middle, within which a reader's crop lies
 ON_FACE = 0.008  # in face sizes: a disparity further than this from a face's own is of something else
 
 
@@ -69,10 +71,14 @@ class LightField:
         if not (np.isfinite(disparity) and 0 <= aperture <= 1):
             raise UsageError(f"need a finite disparity and an aperture from 0 to 1, not {disparity} and {aperture}")
         radii = np.hypot(*self.nearest().offsets.T)
-        chosen, total = self.nearest((radii <= aperture * radii.max()).sum()), np.zeros(self.centre.shape, np.float32)
-        for view in chosen.aligned(float(disparity)):
-            total += view
-        return np.rint(total / len(chosen.images)).astype(np.uint8)
+        return self.nearest((radii <= aperture * radii.max()).sum()).mean(float(disparity))
+
+    def focused_on(self, box: np.ndarray) -> np.ndarray:
+        """The centre view, in which a face and its surroundings are the mean of the views, aligned on that face."""
+        disparity, picture = self.face_depth(box)[0], self.centre.copy()
+        views, window = self.nearest(FACE_VIEWS).around(box, FACE_REACH, disparity)
+        picture[window] = views.mean(disparity)
+        return picture
 
     def disparity_at(self, x: int, y: int) -> float:
         height, width = self.centre.shape[:2]

@@ -14,7 +14,7 @@ from mien.modalities.base import NO_OPTIONS, DecodeOptions, Framing, Input, Moda
 from mien.modalities.lightfield.field import LightField
 from mien.modalities.lightfield.formats.folder import has_parameters, holds_views, states_grid, view_files
 from mien.modalities.lightfield.formats.limits import GridShape, parse_grid
-from mien.modalities.lightfield.stacks import cut_stack
+from mien.modalities.lightfield.stacks import aligned_stack, paper_stack
 
 
 class LightFields(Modality):
@@ -62,10 +62,15 @@ class LightFields(Modality):
             swap_near_far=options.swap_near_far,
         )
 
+    def face_picture(self, scene: Scene, box: np.ndarray) -> np.ndarray:
+        return scene.focused_on(box) if isinstance(scene, LightField) else super().face_picture(scene, box)
+
     def reader_input(self, scene: Scene, crop: np.ndarray, place: Place, framing: Framing) -> np.ndarray:
         if not isinstance(scene, LightField):
-            return crop
-        return cut_stack(scene, framing.parts, *place, framing.side, framing.margin)
+            return super().reader_input(scene, crop, place, framing)
+        if framing.parts:
+            return paper_stack(scene, framing.parts, *place, framing.side, framing.margin)
+        return aligned_stack(scene, *place, framing.side, framing.margin)
 
     def measure(self, scene: Scene, faces: Faces) -> dict[str, np.ndarray]:
         if not isinstance(scene, LightField):

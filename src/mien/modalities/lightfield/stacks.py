@@ -7,39 +7,23 @@ import cv2
 import numpy as np
 
 from mien.imaging.boxes import centres, sizes
-from mien.imaging.face import cut_face, cut_whole, whole_box
+from mien.imaging.face import cut_face, whole_box
 from mien.imaging.resample import view_matrix, warp
-from mien.modalities.lightfield.field import LightField
-from mien.modalities.lightfield.views import Views, diagonal_offsets
+from mien.modalities.lightfield.field import FACE_VIEWS, LightField
+from mien.modalities.lightfield.views import diagonal_offsets
 
 # The paper's inputs: the all-in-focus image, the depth map, and ten views.
 type Part = Literal["focus", "depth", "views"]
 PLANES: dict[Part, int] = {"focus": 1, "depth": 1, "views": 10}
-FUSED_VIEWS = 81  # at most
 
 
-def cut_stack(
-    field: LightField, parts: Sequence[Part], box: np.ndarray | None, roll: float, side: int, margin: float
-) -> np.ndarray:
-    """The paper's `parts`, or without any the views that attention weighs. No box means the whole view."""
-    if parts:
-        return paper_stack(field, parts, box, roll, side, margin)
-    disparity = field.face_depth(whole_box(field.centre) if box is None else box)[0]
-    return aligned_stack(field.nearest(FUSED_VIEWS), disparity, box, roll, side, margin)
-
-
-def aligned_stack(
-    views: Views, disparity: float, box: np.ndarray | None, roll: float, side: int, margin: float
-) -> np.ndarray:
-    """(V, side, side) grey crops, in which what lies at `disparity` is in one place."""
-    if box is None:
-        return np.array([cut_whole(view, side) for view in views.aligned(disparity)])
-    # Only the face's surroundings need moving.
-    reach = margin * float(sizes(box)) + abs(disparity) * np.abs(views.offsets).max() + 4
-    (left, top), (right, bottom) = ((centres(box) + way * reach).clip(0).astype(int) for way in (-1, 1))
-    near = views._replace(images=[image[top:bottom, left:right] for image in views.images])
-    box = box - [left, top, left, top]
-    return np.array([cut_face(view, box, roll, side, margin) for view in near.aligned(disparity)])
+def aligned_stack(field: LightField, box: np.ndarray | None, roll: float, side: int, margin: float) -> np.ndarray:
+    """(V, side, side) grey crops of the views, aligned on the face. No box means the whole view."""
+    views, disparity = field.nearest(FACE_VIEWS), field.face_depth(whole_box(field.centre) if box is None else box)[0]
+    if box is not None:
+        views, (rows, columns) = views.around(box, margin, disparity)
+        box = box - [columns.start, rows.start] * 2
+    return np.array([cut_face(view, box, roll, side, margin) for view in views.aligned(disparity)])
 
 
 def paper_stack(

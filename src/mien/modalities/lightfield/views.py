@@ -10,6 +10,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from mien.imaging.boxes import centres, sizes
+
 RAYS = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))  # in order round the centre
 
 
@@ -33,6 +35,20 @@ class Views(NamedTuple):
             else:
                 shift = np.array([[1, 0, across * disparity], [0, 1, down * disparity]], float)
                 yield cv2.warpAffine(image, shift, (width, height), flags=flag, borderMode=border)
+
+    def mean(self, disparity: float) -> np.ndarray:
+        """As a lens focused at `disparity` would see it."""
+        total = np.zeros(self.images[0].shape, np.float32)
+        for view in self.aligned(disparity):
+            total += view
+        return np.rint(total / len(self.images)).astype(np.uint8)
+
+    def around(self, box: np.ndarray, margin: float, disparity: float) -> tuple[Views, tuple[slice, slice]]:
+        """What it takes to align all within `margin` face sizes of a box's middle, and those rows and columns."""
+        reach = margin * float(sizes(box)) + abs(disparity) * np.abs(self.offsets).max() + 4
+        (left, top), (right, bottom) = ((centres(box) + way * reach).clip(0).astype(int) for way in (-1, 1))
+        window = slice(top, bottom), slice(left, right)
+        return self._replace(images=[image[window] for image in self.images]), window
 
 
 def star_offsets(usable: np.ndarray, most: int) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The shipped light-field reader, and the paper's models."""
+"""The light-field paper's models."""

@@ -7,20 +7,7 @@ from msgspec.structs import replace
 
 from mien.modalities.lightfield.stacks import Part
 from mien.nets.lightfield import FieldShape
-from mien.training.engine.recipe import Positive, Recipe, Weight
-from mien.training.tasks.reader.recipes import ReaderRecipe
-
-
-class MultiViewRecipe(ReaderRecipe, frozen=True, kw_only=True, tag="fusion"):
-    """The reader behind attention over a light field's views. Voted faces are rendered as light fields."""
-
-    side: Annotated[int, msgspec.Meta(ge=32, multiple_of=2)] = 48
-    frozen: bool = True  # only the attention learns
-    pixel_weight: Weight = 4.0  # of the distance between a rendered face's combined views and the face itself
-
-    def __post_init__(self) -> None:
-        if self.teachers or self.mixup:
-            raise ValueError("attention over views takes no teachers and no mixup")
+from mien.training.engine.recipe import Positive, Recipe
 
 
 class FieldRecipe(Recipe, frozen=True, kw_only=True, tag="field"):
@@ -58,19 +45,6 @@ FIELD_MODELS: dict[str, tuple[Part, ...]] = {
     "m5": ("views", "focus"),
     "m6": ("focus", "depth"),
     "m7": ("views", "focus", "depth"),
-}
-MULTI_VIEW_RECIPES = {
-    "lightfield-fusion": MultiViewRecipe(
-        modality="lightfield",
-        epochs=3,
-        epoch_samples=1536,
-        val_samples=200,
-        batch=8,
-        optimiser="adam",
-        rate=1e-2,
-        weight_decay=0,
-        balance=0,
-    ),
 }
 FIELD_RECIPES = {
     **{f"lightfield-{name}": replace(_FIELD, net=FieldShape(parts=parts)) for name, parts in FIELD_MODELS.items()},

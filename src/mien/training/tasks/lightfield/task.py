@@ -1,10 +1,9 @@
-"""The networks, losses, cards and graphs for light fields."""
+"""The network, loss, card and graph of the light-field paper's models."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from msgspec.structs import replace
 from torch import Tensor
 from torch.export import Dim
@@ -13,57 +12,17 @@ from mien.datasets.samples import Sample, in_memory
 from mien.errors import UsageError
 from mien.inference.card import ReaderCard, Training
 from mien.modalities import DEFAULT
-from mien.modalities.lightfield.stacks import FUSED_VIEWS, PLANES
+from mien.modalities.lightfield.stacks import PLANES
 from mien.modalities.lightfield.views import diagonal_offsets
 from mien.nets.lightfield import FieldNet
-from mien.nets.multi_view import MultiViewNet
 from mien.training.engine.grad_cam import Heat, Question, grad_cam
 from mien.training.engine.losses import loss_and_accuracy
 from mien.training.engine.run import Run
 from mien.training.engine.task import Context, Task
-from mien.training.tasks.lightfield.multi_view_samples import ViewStacks
 from mien.training.tasks.lightfield.paper_samples import Stacks
-from mien.training.tasks.lightfield.recipes import FIELD_RECIPES, MULTI_VIEW_RECIPES, FieldRecipe, MultiViewRecipe
-from mien.training.tasks.reader.task import ReaderTask
+from mien.training.tasks.lightfield.recipes import FIELD_RECIPES, FieldRecipe
 
 TITLES = {"focus": "all-in-focus branch", "depth": "depth branch", "views": "views branch"}
-
-
-class MultiViewTask(ReaderTask[MultiViewRecipe]):
-    recipe_type, named_recipes = MultiViewRecipe, MULTI_VIEW_RECIPES
-
-    def pool(self, samples: list[Sample], context: Context) -> ViewStacks:
-        return ViewStacks(samples, self.classes, self.recipe, context)
-
-    def build(self, *, pretrained: bool) -> MultiViewNet:
-        net = MultiViewNet(self.recipe.net, len(self.classes), pretrained=pretrained)
-        for part in (net.backbone, net.classifier):
-            part.requires_grad_(not self.recipe.frozen)
-        return net
-
-    def measure(self, net: Any, batch: Any) -> dict[str, Tensor]:
-        if self.recipe.frozen:
-            for part in (net.backbone, net.classifier):
-                part.eval()
-        pictures, clean = net.picture(batch[0]), batch[3]
-        figures = loss_and_accuracy(net.classifier(net.features(pictures)), *batch[1:3])
-        # Relative, so that a clean face counts as much as a noisy one.
-        errors = torch.where(clean.isnan(), 0, pictures - clean.nan_to_num()).square().mean(dim=(1, 2))
-        pixels = (errors / 10).log1p().mean()
-        return figures | {"loss": figures["loss"] + self.recipe.pixel_weight * pixels, "pixels": pixels}
-
-    def for_finetuning(self) -> MultiViewRecipe:
-        return replace(super().for_finetuning(), frozen=False, epochs=4)
-
-    def graph_input(self) -> tuple[list[tuple[int, ...]], dict[int, Dim]]:
-        side = self.recipe.side
-        return [(3, 17, side, side), (1, 9, side, side)], {0: Dim("faces"), 1: Dim("views")}
-
-    def int8_outputs(self) -> tuple[str, ...]:
-        return ()
-
-    def view_offsets(self, scene: Any) -> np.ndarray:
-        return scene.nearest(FUSED_VIEWS).offsets
 
 
 class FieldTask(Task[FieldRecipe]):
