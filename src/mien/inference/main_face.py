@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from mien.errors import InputError
 from mien.faces import Faces
-from mien.inference.census import Census
+from mien.inference.census import Census, MainFace
 from mien.inference.sequence import TrackedFrame
 from mien.inference.tracking import Tracker
 from mien.media.frame import Frame
@@ -26,7 +26,9 @@ def with_census(tracked: Generator[TrackedFrame], stored: bytes | None = None) -
             yield TrackedFrame(frame, faces, msgspec.structs.replace(tracker, census=census))
 
 
-def main_faces(tracked: Generator[TrackedFrame], frames: Generator[Frame]) -> Generator[tuple[Frame, Faces]]:
+def main_faces(
+    tracked: Generator[TrackedFrame], frames: Generator[Frame], on_choice: Callable[[MainFace], object] = lambda _: None
+) -> Generator[tuple[Frame, Faces]]:
     """The faces wait on disk until all are known. `frames` decodes the same video once more, for its pictures."""
     census, count, failure = Census(), 0, None
     with tempfile.TemporaryFile() as waiting, closing(frames), closing(with_census(tracked)) as counted:
@@ -36,7 +38,8 @@ def main_faces(tracked: Generator[TrackedFrame], frames: Generator[Frame]) -> Ge
                 census, count = tracker.census or census, count + 1
         except InputError as error:
             failure = error
-        tracks = list(census.main_face().tracks)
+        on_choice(main := census.main_face())
+        tracks = list(main.tracks)
         waiting.seek(0)
         for _, frame in zip(range(count), frames, strict=False):
             own = (faces := pickle.load(waiting))[np.isin(faces.tracks, tracks)]
