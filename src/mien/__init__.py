@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from mien.errors import InputError, MienError, ModelError, UsageError
 
 if TYPE_CHECKING:
+    from mien.batch.summarizing import summarize
     from mien.faces import Faces
     from mien.inference.analyzer import Analyzer, analyze
     from mien.media.frame import Frame
@@ -24,6 +25,7 @@ __all__ = [
     "UsageError",
     "analyze",
     "read_light_field",
+    "summarize",
     "to_pandas",
     "to_supervision",
 ]
@@ -36,6 +38,7 @@ _HOMES = {
     "Frame": "media.frame",
     "LightField": "modalities.lightfield.field",
     "read_light_field": "modalities.lightfield.formats.read",
+    "summarize": "batch.summarizing",
     "to_pandas": "outputs.convert",
     "to_supervision": "outputs.convert",
 }

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from mien.errors import UsageError
-from mien.files import identity_of, require_writable
 from mien.modalities import AUTO, NAMES
+from mien.outputs.targets import refuse_to_replace
 
 
 class _Time(click.ParamType):
@@ -54,14 +54,6 @@ grid_option = click.option("--grid", metavar="ROWSxCOLUMNS", help="Of a light fi
 swap_option = click.option("--swap-near-far", is_flag=True, help="The light field's views run backwards both ways.")
 depth_option = click.option("--depth", type=PATH, metavar="FILE", help="Your own depth map of the light field.")
 report_option = click.option("--report", type=PATH, callback=_html, metavar="FILE.html", help="A page to read.")
-
-
-def refuse_to_replace(path: Path, overwrite: bool, *inputs: Path | None) -> None:
-    if path.exists() and (path.is_dir() or identity_of(path) in map(identity_of, filter(None, inputs))):
-        raise UsageError(f"{path} is a folder or an input; choose another name")
-    if path.exists() and not overwrite:
-        raise UsageError(f"{path} exists; pass --overwrite to replace it, or choose another name")
-    require_writable(path)
 
 
 def check_model_name(path: Path, overwrite: bool, *inputs: Path) -> None:

@@ -1,23 +1,24 @@
 """mien summarize"""
 
-import math
 import sys
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mien.cli.messages import csv_stdout, progress, say
-from mien.cli.options import PATH, TIME, means_folder, overwrite_option, refuse_to_replace, report_option
+from mien.cli.options import PATH, means_folder, overwrite_option, report_option
+from mien.cli.study_options import study_of, study_options
 from mien.errors import UsageError
-from mien.files import identity_of, replacing
+from mien.files import replacing
+from mien.outputs.targets import check_targets
 from mien.outputs.terminal import print_table
 from mien.summary import SMOOTH_S
 from mien.wording import counted
 
 if TYPE_CHECKING:
-    from mien.summary.splitting import Split
+    from mien.summary.study.study import Study
     from mien.summary.summarize import Summary
 
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 @click.option(
     "--episodes", metavar="FILE|DIR/", help="A table of episodes, an ELAN .eaf, or a folder for one .eaf each."
 )
+@click.option("--blinks", type=PATH, metavar="FILE", help="A table of blinks.")
 @click.option("--openface", type=PATH, metavar="DIR", help="A CSV for each source, in OpenFace 2's columns.")
 @report_option
 @click.option(
@@ -42,11 +44,13 @@ if TYPE_CHECKING:
     metavar="DIR",
     help="The folder in which the sources' paths start, if mien cannot find or check them.",
 )
+@study_options
 @overwrite_option
 def summarize(
     tables: tuple[Path, ...],
     out: Path | None,
     episodes: str | None,
+    blinks: Path | None,
     openface: Path | None,
     report: Path | None,
     smooth: float,
@@ -56,79 +60,95 @@ def summarize(
     names: Path | None,
     sources: Path | None,
     overwrite: bool,
+    **of_study: Any,
 ) -> None:
-    """Sum up result tables, or a folder of them, by person, and cut them into episodes.
+    """Sum up result tables, or a folder of them, by person and episode; or with --events, by trial.
 
-    Example: mien summarize faces.csv --name 0,3=Anna --out people.csv --episodes interview.eaf
+    \b
+    Examples:
+    mien summarize faces.csv --name 0,3=Anna --out people.csv --episodes interview.eaf
+    mien summarize tables/ --events events.tsv --trials trials.csv --report study.html
     """
     from mien.batch.naming import names_for_sources
     from mien.batch.provenance import Provenance
+    from mien.outputs.rows import Row
     from mien.outputs.tables import write_csv, writer_for
     from mien.summary.finding import find_tables
-    from mien.summary.naming import parse_rule, read_rules
+    from mien.summary.naming import rules_from
     from mien.summary.openface import write_openface
-    from mien.summary.rows import summary_columns
+    from mien.summary.rows import BLINK_COLUMNS, blink_rows, summary_columns
+    from mien.summary.study.study import Study
     from mien.summary.summarize import Summary
 
-    if not 0 <= smooth < math.inf:
-        raise UsageError(f"--smooth must be 0 or more, not {smooth}")
     for_elan = episodes and (means_folder(episodes) or episodes.lower().endswith(".eaf"))
     episode_table = Path(episodes) if episodes and not for_elan else None
-    for table in filter(None, (out, episode_table)):
+    for table in filter(None, (out, episode_table, blinks)):
         writer_for(table)
-    rules = [*(parse_rule(text, named=False) for text in merge), *(parse_rule(text, named=True) for text in name)]
-    named, splits = read_rules(names) if names else ([], [])
-    splits += map(_split, split)
+    plan, files = study_of(of_study, report)
+    rules, splits = rules_from(merge, name, split, names)
     found = {given: find_tables(given, say) for given in tables}
-    summary = Summary([table for each in found.values() for table in each], smooth, rules + named, splits)
+    summary = Summary([table for each in found.values() for table in each], smooth, rules, splits)
     elan = _elan_files(episodes, list(summary.sources)) if episodes and for_elan else {}
     exports = names_for_sources(summary.sources, openface, ".csv") if openface else {}
-    inputs = [*summary.counts, *filter(None, [names]), *map(Path, summary.sources)]
-    _check_targets(
-        [*filter(None, (out, episode_table, report)), *elan.values(), *exports.values()], inputs, overwrite=overwrite
-    )
+    study = Study(of_study["events"], summary.sources, plan) if plan else None
+    report = None if study else report  # it is the study's then
+    inputs = [*summary.inputs, *filter(None, [names]), *(study.inputs if study else ())]
+    targets = [*filter(None, (out, episode_table, blinks, report)), *elan.values(), *exports.values()]
+    check_targets([*targets, *(files.targets(study) if study else ())], inputs, overwrite=overwrite)
 
     with ExitStack() as drafts, progress("Sources", len(summary.sources)) as advance:
         journals = drafts.enter_context(closing(Provenance()))
         unfinished = [place for given, each in found.items() for place in journals.unfinished(given, each)]
         settings = [journals.settings(table) for table in summary.counts] if report else [{}]
         shared_settings = settings[0] if settings.count(settings[0]) == len(settings) else {}
-        summary.on_source, summary.origin_of, summary.trusted = advance, journals.origin, sources
+        summary.origin_of, summary.trusted, blinked = journals.origin, sources, list[Row]()
+        summary.on_people += [*([study.add] if study else []), lambda *seen: advance()]
+        if blinks:
+            summary.on_people.append(lambda *seen: blinked.extend(blink_rows(*seen)))
         summary.write(drafts, episode_table, elan, report, shared_settings, unfinished=bool(unfinished))
+        incomplete = summary.incompleteness(unfinished)
+        if study:
+            study.finish()
+            check_targets([*targets, *files.targets(study)], inputs, overwrite=overwrite)  # now with its figures
+            files.write(study, drafts, unfinished=bool(incomplete))
         for notice in write_openface(summary.counts, exports, drafts) if exports else ():
             say(notice)
         columns = summary_columns(list(summary.classes))
-        if out:
-            writer_for(out)(drafts.enter_context(replacing(out)), columns, summary.rows)
-    if not out and sys.stdout.isatty():
+        for path, kinds, rows in ((out, columns, summary.rows), (blinks, BLINK_COLUMNS, blinked)):
+            if path:
+                writer_for(path)(drafts.enter_context(replacing(path)), kinds, rows)
+    if not (out or study) and sys.stdout.isatty():
         _print_readable(summary)
-    elif not out:
+    elif not (out or study):
         write_csv(csv_stdout(), columns, summary.rows)
     if list(elan.values()) == [Path(episodes or "")] and not summary.episodes and not Path(episodes or "").exists():
         say(f"{episodes} was not written: its source is no video, or failed.")
-    for notice in summary.notices():
+    if blinks and (unwatched := sum("track" in row and "blinks" not in row for row in summary.rows)):
+        say(f"No blinks were counted in {counted(unwatched, 'track')}: that takes au43 at 15 frames a second or more.")
+    for notice in (*summary.notices(), *(study.notices.lines() if study else ())):
         say(notice)
-    tracks = sum("track" in row for row in summary.rows)
-    found_text = f"{counted(tracks, 'track')} and {counted(summary.episodes, 'episode')}"
-    say(f"{found_text} in {counted(len(summary.sources), 'source')}, smoothed with a time constant of {smooth} s.")
-    if unfinished := list(dict.fromkeys([*unfinished, *summary.stopped])):
-        places = ", ".join(map(str, unfinished))
-        say(
-            f"This is incomplete: the run that wrote {places} did not finish. Complete it with `mien predict --resume`."
-        )
+    say(_study_line(study) if study else _summary_line(summary))
+    if incomplete:
+        say(*incomplete)
         sys.exit(1)
 
 
-def _split(text: str) -> Split:
-    from mien.summary.naming import parse_rule
-    from mien.summary.splitting import Split
+def _summary_line(summary: Summary) -> str:
+    tracks = sum("track" in row for row in summary.rows)
+    found = f"{counted(tracks, 'track')} and {counted(summary.episodes, 'episode')}"
+    return (
+        f"{found} in {counted(len(summary.sources), 'source')}, smoothed with a time constant of {summary.smooth_s} s."
+    )
 
-    track, _, time = text.rpartition("@")
-    with suppress(UsageError, click.BadParameter, ValueError):
-        rule = parse_rule(track, named=False)
-        (number,) = rule.tracks
-        return Split(rule.source, number, TIME.convert(time, None, None))
-    raise UsageError(f"cannot read {text!r}; write it as 0@12.5 or clip.mp4:0@1:30")
+
+def _study_line(study: Study) -> str:
+    from mien.summary.study.tables import loss_of
+
+    losses = list(map(loss_of, study.sittings))
+    trials, poor, bare = (sum(each[name] for each in losses) for name in ("events", "poor_events", "without_baseline"))
+    people = counted(len({sitting.whose for sitting in study.sittings}), "person", "people")
+    found = f"{counted(trials, 'trial')} of {people} in {counted(len(study.conditions), 'condition')}"
+    return f"{found}; {poor:,} less than half usable, and {bare:,} without a baseline."
 
 
 def _elan_files(episodes: str, sources: list[str]) -> dict[str, Path]:
@@ -143,16 +163,6 @@ def _elan_files(episodes: str, sources: list[str]) -> dict[str, Path]:
             f"an .eaf file is for one video, not {len(sources)} sources; give --episodes a folder, as DIR/"
         )
     return {sources[0]: Path(episodes)}
-
-
-def _check_targets(targets: list[Path], inputs: list[Path], *, overwrite: bool) -> None:
-    # Only a file that exists can be an input.
-    taken = set(map(identity_of, inputs)) if any(target.exists() for target in targets) else set()
-    for target in targets:
-        if identity_of(target) in taken:
-            raise UsageError(f"{target} is an input or another output; choose another name")
-        refuse_to_replace(target, overwrite)
-        taken.add(identity_of(target))
 
 
 def _print_readable(summary: Summary) -> None:

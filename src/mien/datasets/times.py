@@ -4,10 +4,11 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from mien.datasets.sheet import numbers
 from mien.errors import InputError, UsageError
 
 _CLOCK = re.compile(r"(-?)(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d*)?)\s*(?:([ap])\.?m\.?)?", re.I)
+MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_LARGEST = 1e13  # Unix time in milliseconds is less
 _SPELLINGS = {
     1.0: "s sec secs second seconds ss.msec hh:mm:ss.ms",
     1e-3: "ms msec msecs millis millisecond milliseconds",
@@ -27,10 +28,12 @@ def seconds_of(text: str, where: str, unit_s: float = 1) -> float:
         return (-1 if sign else 1) * (
             3600 * hour + 60 * float(minutes.replace(",", ".")) + float(rest.replace(",", "."))
         )
-    if ":" not in text:
-        return numbers([text], 1, where)[0] * unit_s
+    if MAY_BE_THOUSANDS.fullmatch(text):
+        raise InputError(f"{where}: the comma in {text} may be a decimal point or not; write it with a point, or none")
     with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(text)
+        if ":" not in text and abs(number := float(text.replace(",", "."))) < _LARGEST:
+            return number * unit_s
+        moment = datetime.fromisoformat(text if ":" in text else "")
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     raise InputError(f"{where}: {text[:60]!r} is not a time, as 90.5, 1:30.5, 14:02:30 and 2027-01-31 14:02:30 are")
 

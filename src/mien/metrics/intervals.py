@@ -1,7 +1,8 @@
-"""Confidence intervals by the bootstrap."""
+"""Confidence intervals, most of them by the bootstrap."""
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,15 @@ def with_intervals(metrics: Sequence[Metric], units: int) -> list[tuple[float, f
 
 def with_interval(metric: Metric, units: int) -> tuple[float, float, float]:
     return with_intervals([metric], units)[0]
+
+
+@cache
+def student_t(degrees: int) -> float:
+    """How many standard errors a mean's 95% interval reaches to either side."""
+    # With t = sqrt(degrees) * tan(angle), the angle's density is a power of its cosine.
+    angles = np.linspace(0, math.pi / 2, 20_001)
+    areas = np.append(0, (np.cos((angles[1:] + angles[:-1]) / 2) ** (degrees - 1)).cumsum())
+    return math.sqrt(degrees) * math.tan(np.interp(0.95 * areas[-1], areas, angles))
 
 
 def _wilson(value: float, count: int) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Results in the types of other libraries."""
 
+import itertools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import numpy as np
 from mien.errors import needs
 from mien.faces import COLUMNS, NO_TRACK, Faces
 from mien.media.frame import Frame
-from mien.outputs.rows import columns, face_rows
+from mien.outputs.rows import Row, columns, face_rows
 
 if TYPE_CHECKING:
     import pandas
@@ -23,8 +24,6 @@ def to_pandas(results: Faces | Iterable[Faces | tuple[Frame, Faces]], *, points:
 
     In a list, a picture's `source` is its index. With `points`, the table has the 68 points too.
     """
-    with needs("pandas"):
-        import pandas
     rows, examples, asked = [], dict[object, Faces](), ["points"] if points else []
     for number, result in enumerate([results] if isinstance(results, Faces) else results):
         source = "" if result is results else str(number)
@@ -33,8 +32,20 @@ def to_pandas(results: Faces | Iterable[Faces | tuple[Frame, Faces]], *, points:
         rows += face_rows(frame, faces, "", asked) if len(faces) or faces is not results else []
     known = {name for row in rows for name in row}
     optional = [*asked, *(column.field for column in COLUMNS if known.intersection(column.names(None)))]
-    kinds = {name: _KINDS[kind] for name, kind in columns(examples.values(), optional).items() if name != "model"}
-    return pandas.DataFrame(rows, columns=list(kinds)).astype(kinds)
+    return data_frame(
+        {name: kind for name, kind in columns(examples.values(), optional).items() if name != "model"}, rows
+    )
+
+
+def data_frame(kinds: dict[str, type], rows: Iterable[Row]) -> pandas.DataFrame:
+    with needs("pandas"):
+        import pandas
+
+    def part(some: Iterable[Row]) -> pandas.DataFrame:
+        return pandas.DataFrame(list(some), columns=list(kinds)).astype({name: _KINDS[kinds[name]] for name in kinds})
+
+    # Rows take far more memory than a DataFrame, so only some exist at a time.
+    return pandas.concat([*map(part, itertools.batched(rows, 50_000, strict=False))] or [part([])], ignore_index=True)
 
 
 def to_supervision(faces: Faces) -> supervision.Detections:

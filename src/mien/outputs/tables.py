@@ -33,7 +33,7 @@ def writer_for(path: Path) -> Writer:
 def write_csv(file: TextIO, columns: Columns, rows: Iterable[Row]) -> None:
     # With both characters in the line ending, the csv module quotes cells that hold either.
     writer = csv.writer(file, lineterminator="\r\n")
-    writer.writerow(columns)
+    writer.writerow(_cell("", name) for name in columns)
     writer.writerows([_cell(name, row.get(name)) for name in columns] for row in rows)
 
 

@@ -23,7 +23,7 @@ def find_tables(given: Path, on_skip: Callable[[str], object]) -> list[Path]:
     if not given.is_dir():
         return [given]
     tables, faults = [], []
-    for path in sorted(_files(given)):
+    for path in sorted(files_in(given)):
         if path.suffix.lower() in _SAVED_AS:
             on_skip(f"Skipped {path}: a folder's tables are those that end with {', '.join(SUFFIXES)}.")
         elif path.suffix.lower() in SUFFIXES:
@@ -41,7 +41,7 @@ def find_tables(given: Path, on_skip: Callable[[str], object]) -> list[Path]:
     return tables
 
 
-def _files(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     """Also in linked folders, each once. A folder that cannot be opened is an error."""
 
     def fail(error: OSError) -> None:

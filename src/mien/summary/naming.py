@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from mien.datasets.sheet import read_records
+from mien.datasets.times import seconds_of
 from mien.errors import InputError, UsageError
 from mien.summary.splitting import Split, read_split
 
@@ -17,6 +19,24 @@ class Rule(NamedTuple):
     source: str  # as the user wrote it; "" for the only one
     tracks: tuple[int, ...]
     name: str
+
+
+def rules_from(
+    merges: Sequence[str], names: Sequence[str], splits: Sequence[str], sheet: Path | None
+) -> tuple[list[Rule], list[Split]]:
+    """From the options --merge, --name, --split and --names."""
+    rules = [*(parse_rule(text, named=False) for text in merges), *(parse_rule(text, named=True) for text in names)]
+    listed_rules, listed_splits = read_rules(sheet) if sheet else ([], [])
+    return rules + listed_rules, [*listed_splits, *map(_parse_split, splits)]
+
+
+def _parse_split(text: str) -> Split:
+    track, _, time = text.rpartition("@")
+    with suppress(InputError, ValueError):
+        rule = parse_rule(track, named=False)
+        (number,) = rule.tracks
+        return Split(rule.source, number, seconds_of(time, "--split"))
+    raise UsageError(f"cannot read {text!r}; write it as 0@12.5 or clip.mp4:0@1:30")
 
 
 def parse_rule(text: str, *, named: bool) -> Rule:

@@ -51,7 +51,9 @@ def read_recordings(table: Path, counts: Counter[str]) -> Iterator[Recording]:
         recorder_of(source, block).extend(block)
         yield from finished(source, len(block["status"]))
     # The rest goes row by row, which takes what spreadsheets do to a table and can name a bad cell's line.
-    for place, record in itertools.islice(records_of(table), counts.total() - left.total(), None) if left.total() else ():
+    for place, record in (
+        itertools.islice(records_of(table), counts.total() - left.total(), None) if left.total() else ()
+    ):
         recorder = recorder_of(source := _source(record), record)
         try:
             recorder.add(_typed(record, recorder.classes, recorder.measures))

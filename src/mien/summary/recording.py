@@ -1,9 +1,10 @@
 """One source's rows, as compact arrays."""
 
 import math
+import re
 import sys
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from mien.faces import BOX, LOW_CONFIDENCE, NO_TRACK
 from mien.outputs.rows import Row
 
 HOLE_S = 2
+MEASURED = re.compile(r"yaw|pitch|roll|gaze_[xy]|au\d+|\w+_celsius")  # the columns that a study follows over time
 _ANY_STOP = "the run was stopped"  # as every release has begun that message
 
 
@@ -32,6 +34,7 @@ class Recording:
     usable: np.ndarray  # also where the table does not say
     doubts: np.ndarray  # why a face is uncertain, or ""
     probabilities: np.ndarray
+    measures: Mapping[str, np.ndarray]  # by column; NaN where the cell is empty
 
     @property
     def is_video(self) -> bool:
@@ -52,9 +55,10 @@ class Recording:
 class Recorder:
     """Takes a source's rows in any order."""
 
-    def __init__(self, source: str, classes: tuple[str, ...]) -> None:
+    def __init__(self, source: str, classes: tuple[str, ...], measures: Sequence[str] = ()) -> None:
         self.source, self.classes, self.models, self.failure = source, classes, set[str](), ""
         self._names = ["score", "uncertain", *BOX, *(f"p_{name}" for name in classes)]
+        self.measures, self._measured = measures, array("f")
         self._usable, self._doubts = array("b"), list[str]()
         self._empty_times, self._times, self._tracks, self._numbers = array("d"), array("d"), array("q"), array("f")
 
@@ -67,15 +71,32 @@ class Recorder:
             self._usable.append(row.get("usable") is not False)
             self._doubts.append(sys.intern(str(row.get("message") or "")))
             self._numbers.extend([row.get(name) or 0 for name in self._names])
+            self._measured.extend([row.get(name, math.nan) for name in self.measures])
         elif row["status"] == "error":
             self.failure = row.get("message") or "failed"
         elif time_s is not None:
             self._empty_times.append(time_s)
 
+    def extend(self, block: Mapping[str, np.ndarray]) -> None:
+        """Many rows of a video, as columns. `status` says whether a row has a face."""
+        self.models.update(block["model"])
+        found = block["status"]
+        self._empty_times.frombytes(block["time_s"][~found].tobytes())
+        self._doubts += map(sys.intern, block["message"][found])
+        for store, names in (
+            (self._times, ["time_s"]),
+            (self._tracks, ["track"]),
+            (self._usable, ["usable"]),
+            (self._numbers, self._names),
+            (self._measured, self.measures),
+        ):
+            store.frombytes(np.array([block[name][found] for name in names], store.typecode).T.tobytes())
+
     def finish(self) -> Recording:
         times = np.asarray(self._times)
         order = slice(None) if (np.diff(times) >= 0).all() else times.argsort(kind="stable")
         numbers = np.asarray(self._numbers).reshape(-1, len(self._names))[order]
+        measured = np.asarray(self._measured).reshape(len(times), len(self.measures))[order]
         return Recording(
             source=self.source,
             classes=self.classes,
@@ -90,6 +111,7 @@ class Recorder:
             doubts=np.array(self._doubts, object)[order],
             boxes=numbers[:, 2:6],
             probabilities=numbers[:, 6:],
+            measures=dict(zip(self.measures, measured.T, strict=True)),
         )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mien.outputs.rows import Row
 from mien.outputs.tables import Columns
+from mien.summary.blinks import blinks_of
 from mien.summary.recording import Recording
 from mien.summary.splitting import Split
 from mien.summary.timeline import Timeline, people_and_glimpses
@@ -17,6 +18,8 @@ EPISODE_COLUMNS: Columns = {
     "expression": str,
     **dict.fromkeys(["start_s", "end_s", "confidence", "share_uncertain"], float),
 }
+
+BLINK_COLUMNS: Columns = {"source": str, "track": int, "name": str, "start_s": float, "end_s": float}
 
 
 def summary_columns(classes: Sequence[str]) -> Columns:
@@ -33,6 +36,10 @@ def summary_columns(classes: Sequence[str]) -> Columns:
         "smooth_s": float,
         "model": str,
         "message": str,
+        "usable_faces": int,
+        "usable_s": float,
+        "blinks": int,
+        "blinks_per_min": float,
     }
 
 
@@ -52,9 +59,19 @@ def summary_rows(
     if glimpses and not people:
         return [shared | {"faces": 0}]
     if not people:
-        masks = chosen(recording.probabilities.argmax(axis=1), recording.uncertain) if len(recording.times) else {}
-        shares = {name: round(float(mask.mean()), 4) for name, mask in masks.items()}
-        return [shared | {"faces": len(recording.times)} | shares]
+        usable = recording.usable
+        masks = chosen(recording.probabilities.argmax(axis=1), recording.uncertain) if usable.any() else {}
+        shares = {name: round(float(mask[usable].mean()), 4) for name, mask in masks.items()}
+        return [shared | {"faces": len(recording.times), "usable_faces": int(usable.sum())} | shares]
+
+    def measured(person: Timeline) -> Row:
+        usable_share = person.share(person.usable)
+        masks = chosen(person.labels, person.uncertain) if usable_share else {}
+        row = {name: round(person.share(mask & person.usable) / usable_share, 4) for name, mask in masks.items()}
+        if blinks := blinks_of(recording, person):
+            row |= {"blinks": len(blinks.starts), "blinks_per_min": round(blinks.per_minute, 2)}
+        return row
+
     return [
         {
             **shared,
@@ -66,7 +83,9 @@ def summary_rows(
             "first_s": round(float(person.starts[0]), 3),
             "last_s": round(float(person.ends[-1]), 3),
             "seen_s": round(person.seen_s, 3),
-            **{name: round(person.share(mask), 4) for name, mask in chosen(person.labels, person.uncertain).items()},
+            "usable_faces": int(person.usable.sum()),
+            "usable_s": round(float((person.ends - person.starts)[person.usable].sum()), 3),
+            **measured(person),
             "smooth_s": smooth_s,
         }
         for person in people
@@ -87,4 +106,13 @@ def episode_rows(recording: Recording, timelines: Sequence[Timeline]) -> list[Ro
         }
         for person in timelines
         for episode in person.episodes
+    ]
+
+
+def blink_rows(recording: Recording, timelines: Sequence[Timeline]) -> list[Row]:
+    return [
+        {"source": recording.source, "track": person.tracks[0], "name": person.title, "start_s": start, "end_s": end}
+        for person in timelines
+        if (blinks := blinks_of(recording, person))
+        for start, end in zip(blinks.starts.round(3).tolist(), blinks.ends.round(3).tolist(), strict=True)
     ]

@@ -1,5 +1,6 @@
 """From result tables to a summary, episodes and a report, without running a model."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -19,7 +20,7 @@ from mien.summary.report import Report
 from mien.summary.rows import EPISODE_COLUMNS, episode_rows, summary_rows
 from mien.summary.sources import Found, Origin, find_source
 from mien.summary.splitting import Split, split_tracks
-from mien.summary.timeline import people_and_glimpses, timelines_of
+from mien.summary.timeline import Timeline, people_and_glimpses, timelines_of
 
 _MOST_NAMED = 3  # in one notice
 
@@ -28,6 +29,8 @@ class Summary:
     """Reads the tables once to learn their sources, and again as it writes."""
 
     def __init__(self, tables: Sequence[Path], smooth_s: float, rules: Sequence[Rule], splits: Sequence[Split]) -> None:
+        if not 0 <= smooth_s < math.inf:
+            raise UsageError(f"--smooth must be 0 or more, not {smooth_s}")
         self.smooth_s, self.counts = smooth_s, dict[Path, Counter[str]]()
         self.sources: dict[str, Path] = {}
         for table in {identity_of(table): table for table in tables}.values():
@@ -42,11 +45,16 @@ class Summary:
         self.rows: list[Row] = []
         self.episodes = 0
         self.stopped: dict[Path, None] = {}  # the tables that say that their run was
-        self.on_source: Callable[[], object] = lambda: None
+        self.on_people: list[Callable[[Recording, Sequence[Timeline]], object]] = []  # told of each source
         self.origin_of: Callable[[Path, Recording], Origin | None] = lambda table, recording: None
         self.trusted: Path | None = None  # where the user says that the sources' paths start
         self._glimpses: list[str] = []
         self._doubts: dict[str, list[str]] = {}  # the sources that are not used, or not checked, by the reason
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that no output may replace."""
+        return [*self.counts, *map(Path, self.sources)]
 
     def write(
         self,
@@ -77,10 +85,11 @@ class Summary:
             if recording.was_stopped:
                 self.stopped[table] = None
             if source in elan and recording.is_video:
-                write_eaf(stack.enter_context(replacing(elan[source])), find().file, recording.classes, people)
+                write_eaf(stack.enter_context(replacing(elan[source])), find().file, recording, people)
             if report:
                 page.add(recording, timelines, find)
-            self.on_source()
+            for tell in self.on_people:
+                tell(recording, people)
             return episode_rows(recording, people)
 
         def every_episode() -> Iterator[Row]:
@@ -106,6 +115,12 @@ class Summary:
             yield f"Seen too briefly to count as a person: {_some(self._glimpses)}. Name a track to count it."
         for reason, sources in self._doubts.items():
             yield f"{_some(sources)}: {reason}."
+
+    def incompleteness(self, unfinished: Sequence[Path]) -> list[str]:
+        """A notice, if a journal names such a run or a table says so itself."""
+        places = ", ".join(map(str, dict.fromkeys([*unfinished, *self.stopped])))
+        advice = "Complete it with `mien predict --resume`."
+        return [f"This is incomplete: the run that wrote {places} did not finish. {advice}"] if places else []
 
     def _find(self, table: Path, recording: Recording) -> Found:
         """A relative path was given in some working folder, most likely this one or one above the table."""
