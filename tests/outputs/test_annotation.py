@@ -91,3 +91,10 @@ def test_any_crowd_on_any_picture_can_be_drawn(width, height, count):
         **dict(zip(("yaw", "pitch", "roll"), random.uniform(-180, 180, (3, count)), strict=True)),
     )
     assert max(annotate(np.zeros((height, width, 3), np.uint8), faces).size) == max(width, height, 256)
+
+
+@pytest.mark.parametrize("shade", range(0, 256, 51))
+@pytest.mark.parametrize("doubts", ["", LOW_CONFIDENCE, "blurred"])
+def test_neutrals_box_shows_on_any_background(measured, shade, doubts):
+    picture = np.asarray(annotate(np.full_like(BLACK, shade), measured(happy=0.1, doubts=doubts)))
+    assert np.abs(picture[125:135, 94:106].astype(int) - shade).max() > 70

@@ -7,8 +7,9 @@ import numpy as np
 from mien.imaging.points import MOUTH_CORNERS, NOSE_TIP, eye_centres
 
 REGIONS = NOSE, FOREHEAD, EYES, CHEEKS, MOUTH = ("nose", "forehead", "eyes", "cheeks", "mouth")
-# Degrees. Beyond the first, the nose hides the far eye and cheek; beyond the second, its tip lies on the background.
-BOTH_SIDES_YAW, MOST_TURN = 25, 45
+# In degrees of yaw: the far eye and cheek turn away, then nose and mouth reach the face's outline, then the rest does.
+BOTH_SIDES_YAW, MIDDLE_YAW, MOST_TURN = 25, 32, 45
+_LEAST_WIDTH = 0.6  # of what the yaw leads one to expect; points that huddle closer have missed a profile
 
 
 class Patch(NamedTuple):
@@ -36,8 +37,10 @@ def patches_of(points: np.ndarray, yaw: float, pitch: float) -> list[Patch]:
     # The lips move, so the unit is taken from what does not: 7 cm on an adult, however the head is turned.
     down = (at[31:36].mean() - (left_eye + right_eye) / 2) * 1.45
     across = (right_eye - left_eye) * 1.1
+    if abs(across) <= _LEAST_WIDTH * abs(down) * np.cos(np.radians(yaw)):
+        return []
     size = max(abs(down), abs(across))
-    sideways = across / (abs(across) or 1)
+    sideways = across / abs(across)
     down = 1j * sideways * size
     patches = [
         Patch(NOSE, at[NOSE_TIP], 0.1 * size * sideways, 0.1 * down),
@@ -51,4 +54,5 @@ def patches_of(points: np.ndarray, yaw: float, pitch: float) -> list[Patch]:
             patches.append(Patch(CHEEKS, cheek, 0.15 * across, 0.17 * down))
     left, right = at[list(MOUTH_CORNERS)]
     height = max(abs(at[57] - at[51]), 0.2 * size)
-    return [*patches, Patch(MOUTH, at[48:60].mean(), 0.45 * (right - left), 0.5j * height * sideways)]
+    patches.append(Patch(MOUTH, at[48:60].mean(), 0.45 * (right - left), 0.5j * height * sideways))
+    return [each for each in patches if abs(yaw) <= MIDDLE_YAW or each.region not in (NOSE, MOUTH)]

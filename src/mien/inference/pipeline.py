@@ -87,11 +87,14 @@ class Pipeline:
                 return other._replace(negative=~other.negative)
         return found
 
-    def read(self, scene: Scene, found: Detections, windows: Sequence[Window] = ()) -> Faces:
+    def read(self, scene: Scene, found: Detections) -> Faces:
+        return self.measured(scene, self.read_picture(scene, found))
+
+    def read_picture(self, scene: Scene, found: Detections, windows: Sequence[Window] = ()) -> Faces:
         look, calibration = self.second_look(scene, found, windows), self.card.calibration
         evidence, blend = self._evidence(found, look), calibration.crops if self.crops else calibration.photos
         probabilities = evidence.probabilities(blend)
-        faces = Faces.of(
+        return Faces.of(
             classes=self.card.classes,
             action_names=self.card.action_names,
             boxes=found.boxes,
@@ -100,11 +103,12 @@ class Pipeline:
             doubts=_doubts(evidence, look.flaws, probabilities.max(axis=1) <= blend.min_confidence, calibration),
             **look.measures,
         )
-        return self.measured(scene, faces)
 
     def measured(self, scene: Scene, faces: Faces) -> Faces:
-        """With what the scene holds of them beyond its picture."""
-        measured: dict[str, Any] = self.model.modality.measure(scene, faces)
+        """With what the scene holds of them beyond its picture, and without what its modality cannot show."""
+        modality = self.model.modality
+        measured: dict[str, Any] = modality.measure(scene, faces)
+        measured |= {name: np.full_like(getattr(faces, name), np.nan) for name in modality.cannot_show}
         return replace(faces, **measured) if measured else faces
 
     def observe(self, scene: Scene, found: Detections) -> Evidence:

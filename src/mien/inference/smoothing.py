@@ -66,7 +66,7 @@ def read_smoothly(
 ) -> tuple[Faces, list[FilterState | None]]:
     """The faces, and what to give as `before` with each one in the next frame."""
     if not (before and pipeline.card.measures_points):
-        return pipeline.read(image, found), [None] * len(before)
+        return pipeline.read_picture(image, found), [None] * len(before)
     before = [
         each if each and time_s - each.time_s <= LONGEST_GAP_S and each.frame_size == image.shape else None
         for each in before
@@ -75,12 +75,12 @@ def read_smoothly(
         _window(image, None if pipeline.crops else box, roll, earlier)
         for box, roll, earlier in zip(found.boxes, rolls_of(found.landmarks).tolist(), before, strict=True)
     ]
-    faces = pipeline.read(image, found, windows)
+    faces = pipeline.read_picture(image, found, windows)
     if pipeline.crops and not before[0] and NOT_A_FACE not in faces.doubts[0]:
         # The next frame is cut around these points, and would differ from this one if this were not.
         middle, span = place_of(faces.points[0])
         windows = [Window(complex(*middle), float(span), float(faces.roll[0]), False)]
-        faces = pipeline.read(image, found, windows)
+        faces = pipeline.read_picture(image, found, windows)
     points, poses, gaze = faces.points.copy(), np.column_stack([faces.yaw, faces.pitch, faces.roll]), faces.gaze.copy()
     after: list[FilterState | None] = []
     for face, ((centre, size, roll, _), earlier) in enumerate(zip(windows, before, strict=True)):

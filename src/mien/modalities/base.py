@@ -76,6 +76,7 @@ class Modality(ABC):
     finder = "default"  # the shipped model whose detector finds its faces
     suffixes: tuple[str, ...] = ()  # of its files that are neither photos nor videos
     measures: tuple[str, ...] = ()  # the fields of Faces that `measure` fills, and so its columns
+    cannot_show: tuple[str, ...] = ()  # fields of Faces that stay empty, whatever a reader makes of them
     most_at_once = 1 << 16  # inputs in memory
     least_drawn_side = 256  # smaller pictures are enlarged for annotation, to leave space for text
     is_flat = True  # an input is one picture, so it may be a video's frame or a face's crop

@@ -31,8 +31,9 @@ class Arrows(NamedTuple):
 def wireframe_of(face: Faces) -> tuple[list[np.ndarray], Arrows, Arrows]:
     """The lines through one face's points, its gaze and its pose, in pixels."""
     points, (across, up) = face.points[0], face.gaze[0]
-    # Without a gaze the eyes are covered, and their points are a guess.
-    strokes = [points[each] for each in STROKES if np.isfinite(across) or not EYES.start <= each[0] < EYES.stop]
+    # With actions but no gaze the eyes are covered, and their points are a guess.
+    shows_eyes = np.isfinite(across) or np.isnan(face.actions).all()
+    strokes = [points[each] for each in STROKES if shows_eyes or not EYES.start <= each[0] < EYES.stop]
     # Directions are complex numbers here. They are measured on the upright face, so they turn with its roll.
     turn = float(sizes(face.boxes[0])) * np.exp(1j * np.radians(face.roll[0]))
     yaw, pitch = np.radians([face.yaw[0], face.pitch[0]])

@@ -62,13 +62,14 @@ def blocks_in(file: IO[bytes]) -> Iterator[Block]:
     file.seek(0)
     at = len(_BOM) if file.read(len(_BOM)) == _BOM else 0
     file.seek(at)
-    header, block, rows, is_labelled = b"", None, 0, False
+    header, block, rows, spans_blanks = b"", None, 0, False
     for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
         start, at, row = at, at + len(line), _ROW.match(line)
         is_blank = not row and not line.strip(b',;"\t\r\n ')
         # A damaged row stays in its frame, where parsing will name it.
         is_row = bool(row or (block and len(_DECIMAL.findall(line)) >= LEAST_SIDE))
-        if is_blank and block and (is_labelled or rows < LEAST_SIDE):  # only some programs part frames by blank lines
+        # A blank line ends a frame, unless labels do that or the file has one after every row.
+        if is_blank and block and (spans_blanks := spans_blanks or rows < LEAST_SIDE):
             continue
         if block and (not is_row or (row and row[1])):
             yield block
@@ -76,7 +77,7 @@ def blocks_in(file: IO[bytes]) -> Iterator[Block]:
         if block and is_row:
             block, rows = block._replace(end=at), rows + 1
         elif row:
-            block, rows, is_labelled = Block(header.decode("latin-1"), number, start, at), 1, bool(row[1])
+            block, rows, spans_blanks = Block(header.decode("latin-1"), number, start, at), 1, bool(row[1])
         elif len(header := header + line) > _LONGEST_HEADER:
             if not rows:
                 return

@@ -36,6 +36,7 @@ class Thermogram(NamedTuple):
 class Thermal(Modality):
     noun, finder, suffixes = "a thermal image", "thermal", VALUE_SUFFIXES
     measures = ("celsius", "region_celsius")
+    cannot_show = ("gaze", "actions")
     always_mirrors, least_drawn_side = True, 512
     negative_below = 0.85  # a palette may run either way, and the detector takes only warm things for faces
 
