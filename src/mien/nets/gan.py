@@ -18,6 +18,7 @@ class GanShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     label_width: Count = 10
     label_planes: Count = 50
     width: Count = 64  # of the layers next to the picture; it doubles with each one further in
+    loud_labels: bool = False  # the generator's label starts half as strong as all its noise, which would drown it
 
 
 class Generator(nn.Module):
@@ -64,6 +65,8 @@ class Gan(nn.Module):
                 nn.init.normal_(layer.weight, std=0.02)  # as DCGAN does
             elif isinstance(layer, nn.Embedding):
                 nn.init.normal_(layer.weight, std=layer.embedding_dim**-0.5)  # or its planes would drown the picture
+        if shape.loud_labels:
+            nn.init.orthogonal_(self.generator.labels.weight, gain=shape.noise**0.5 / 2)
 
     @torch.no_grad()
     def sample(self, labels: Tensor, seed: int) -> Tensor:

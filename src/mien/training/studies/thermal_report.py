@@ -105,10 +105,14 @@ def _section(study: ThermalStudy, outcome: Outcome) -> list[str]:
         "The GAN's samples": f"gan/samples/epoch-{len(gan_history['fid']):03}.png",
     }
     searched = [[setting, f"{100 * accuracy:.1f}"] for setting, accuracy in outcome.searched]
+    match = "".join(  # older runs did not record it
+        f" The real frame most like a sample is of its class for {percent:.0f}% of them."
+        for percent in gan_history.get("class_match", [])[-1:]
+    )
     return [
         f"## {outcome.protocol}\n",
         f"{', '.join(f'{len(photos):,} {split}' for split, photos in outcome.parts.items())} frames. FID is "
-        f"{gan_history['fid'][-1]}, on the features of `{study.gan.fid_net}` at {study.gan.fid_side} px.\n",
+        f"{gan_history['fid'][-1]}, on the features of `{study.gan.fid_net}` at {study.gan.fid_side} px.{match}\n",
         table(["precision / recall / F1", *counts], by_class),
         *([table(["setting tried", "validation accuracy"], searched)] if searched else []),
         *(f"![{title}]({Path(name, file).as_posix()})\n" for title, file in pictures.items()),

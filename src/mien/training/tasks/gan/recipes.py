@@ -12,6 +12,8 @@ from mien.training.engine.recipe import Recipe
 
 class GanRecipe(Recipe, frozen=True, kw_only=True, tag="gan"):
     net: GanShape = GanShape()
+    augment: bool = False  # the discriminator sees all pictures moved and relit, so it cannot learn them by heart
+    wrong_labels: bool = False  # it must also refuse a real picture under another class
     fid_net: str = "inception_v3.tv_in1k"  # any model of timm
     fid_side: Count = 299
     fid_samples: Annotated[int, msgspec.Meta(ge=2)] = 2000
@@ -30,6 +32,19 @@ _GAN = GanRecipe(
 )
 RECIPES = {
     "thermal-gan": _GAN,
+    "thermal-gan-steady": replace(
+        _GAN,
+        net=GanShape(loud_labels=True),
+        augment=True,
+        wrong_labels=True,
+        epochs=20,
+        epoch_samples=32_000,
+        rate=3e-4,
+        final_rate=1e-5,
+        fid_net="resnet18.a1_in1k",
+        fid_side=224,
+        fid_samples=1000,
+    ),
     "thermal-gan-small": replace(
         _GAN,
         net=GanShape(noise=64, label_planes=4, width=16),

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import pad, softplus
 
 from mien.datasets.manifest import MANIFEST_FILE, write_manifest
 from mien.datasets.samples import Sample
@@ -27,6 +27,7 @@ from mien.training.tasks.gan.recipes import RECIPES, GanRecipe
 from mien.training.tasks.thermal.samples import Frames
 
 SHEET_COLUMNS = 10
+WRONG_LABEL_WEIGHT = 0.5
 
 
 class GanTask(Task[GanRecipe]):
@@ -43,25 +44,37 @@ class GanTask(Task[GanRecipe]):
         """Both players' cross-entropies in one loss, each of which reaches only its own player's weights."""
         real, labels = batch[0][:, None] / 127.5 - 1, batch[1].argmax(dim=1)
         fake = net.generator(torch.randn(len(labels), net.noise, device=labels.device), labels)
-        judge = net.discriminator
-        judging = softplus(-judge(real, labels)).mean() + softplus(judge(fake.detach(), labels)).mean()
+        if self.recipe.augment:
+            real, fake = varied(torch.cat([real, fake])).chunk(2)
+        judge, real = net.discriminator, real.detach()
+        judging = softplus(judge(fake.detach(), labels)).mean()
+        if self.recipe.wrong_labels:
+            wrong = (labels + torch.randint_like(labels, 1, len(self.classes))) % len(self.classes)
+            # In one batch, or batch norm would tell the two halves apart.
+            right, mistaken = judge(real.repeat(2, 1, 1, 1), torch.cat([labels, wrong])).chunk(2)
+            judging = judging + softplus(-right).mean() + WRONG_LABEL_WEIGHT * softplus(mistaken).mean()
+        else:
+            judging = judging + softplus(-judge(real, labels)).mean()
         frozen = {name: weight.detach() for name, weight in judge.named_parameters()}
         fooling = softplus(-torch.func.functional_call(judge, frozen, (fake, labels))).mean()
         return {"loss": judging + fooling, "discriminator": judging, "generator": fooling}
 
     def review(self, net: Gan, train: Frames, run: Run, epoch: int) -> dict[str, float]:
-        """Write a sheet of samples, a row for each class from the same noise each time, and measure FID."""
+        """Write a sheet of samples, a row for each class from the same noise each time, and measure FID.
+
+        `class_match` is the percentage of samples whose most similar real frame is of their class.
+        """
         net.eval()
         rows = net.sample(torch.arange(len(self.classes)).repeat_interleave(SHEET_COLUMNS), 0).numpy()
         plots.sample_sheet(run.folder / "samples" / f"epoch-{epoch:03}.png", rows, self.classes)
         chosen = np.random.default_rng(0).permutation(len(train))[: self.recipe.fid_samples]
+        labels, device = train.labels[chosen], net.generator.labels.weight.device
         if self._real_features is None:
-            self._real_features = self._features(torch.from_numpy(train.frames[chosen]))
-        fid = frechet_distance(
-            self._real_features, self._features(net.sample(torch.from_numpy(train.labels[chosen]), 1))
-        )
+            self._real_features = self._features(torch.from_numpy(train.frames[chosen]), device)
+        real, made = self._real_features, self._features(net.sample(torch.from_numpy(labels), 1), device)
+        nearest = torch.cdist(torch.from_numpy(made), torch.from_numpy(real)).argmin(dim=1).numpy()
         net.train()
-        return {"fid": fid}
+        return {"fid": frechet_distance(real, made), "class_match": 100 * float(np.mean(labels[nearest] == labels))}
 
     def use_without_model(self, run: Run) -> str:
         return f"See {run.folder / 'curves.png'} and {run.folder / 'samples'}; draw from it with mien thermal generate."
@@ -78,8 +91,18 @@ class GanTask(Task[GanRecipe]):
         return nn.Sequential(ImageNetColours(), nn.Upsample(self.recipe.fid_side, mode="bilinear"), net).eval()
 
     @torch.no_grad()
-    def _features(self, pictures: Tensor) -> np.ndarray:
-        return torch.cat([self._feature_net(batch) for batch in pictures.split(64)]).numpy()
+    def _features(self, pictures: Tensor, device: torch.device) -> np.ndarray:
+        net = self._feature_net.to(device)
+        return torch.cat([net(batch) for batch in pictures.to(device).split(64)]).cpu().numpy()
+
+
+def varied(pictures: Tensor) -> Tensor:
+    """(B, 1, S, S) pictures, shifted by whole pixels and relit, in a way that gradients pass (Zhao et al. 2020)."""
+    count, reach, device = len(pictures), SIDE // 8, pictures.device
+    gain, lift = torch.rand(2, count, 1, 1, 1, device=device) - 0.5
+    rows, columns = torch.randint(2 * reach + 1, (2, count, 1), device=device) + torch.arange(SIDE, device=device)
+    padded = pad(pictures * (1 + gain / 2) + lift / 2, [reach] * 4)[:, 0]
+    return padded[torch.arange(count, device=device)[:, None, None], rows[..., None], columns[:, None]][:, None]
 
 
 def generate(run: Run, folder: Path, count: int | None, seed: int = 0, *, overwrite: bool = False) -> Path:

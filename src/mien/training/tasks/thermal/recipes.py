@@ -18,6 +18,7 @@ class FrameRecipe(Recipe, frozen=True, kw_only=True, tag="frames"):
     jitter: Share = 0.1  # the most shift and zoom, as shares; and a hundred times that in degrees
 
 
+_B0 = "efficientnet_b0.ra_in1k"
 RECIPES = {
     "thermal-paper": FrameRecipe(
         modality="thermal",
@@ -30,9 +31,20 @@ RECIPES = {
         warmup_steps=0,
         weight_decay=1e-4,
     ),
+    "thermal-paper-b0": FrameRecipe(
+        modality="thermal",
+        net=ThermalShape(backbone=_B0),
+        epochs=12,
+        epoch_samples=4096,
+        batch=64,
+        optimiser="adam",
+        rate=8e-4,
+        decay="cosine",
+        precision="bf16-mixed",
+    ),
     "thermal-small": FrameRecipe(
         modality="thermal",
-        net=ThermalShape(backbone="efficientnet_b0.ra_in1k", head_width=16, dropout=0.1),
+        net=ThermalShape(backbone=_B0, head_width=16, dropout=0.1),
         side=96,
         jitter=0.03,
         epochs=8,

@@ -13,6 +13,8 @@ from mien.imaging.filters import Filters, filtered
 from mien.training.engine.disk_arrays import stack_on_disk
 from mien.training.tasks.reader.samples import Item, require_samples
 
+ENLARGED_SIDE = 200  # a thermal frame of this side has no detail that the quicker, linear warp would blur
+
 
 class Frames:
     """Items as those of `Crops`. A drawn one is flipped at random, and with `jitter` turned, shifted and scaled."""
@@ -49,5 +51,6 @@ class Frames:
             turn, zoom, *shift = random.uniform(-1, 1, 4) * self.jitter
             matrix = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, 100 * turn, 1 + zoom)
             matrix[:, 2] += np.multiply(shift, side)
-            frame = cv2.warpAffine(frame, matrix, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+            smoothing = cv2.INTER_CUBIC if side < ENLARGED_SIDE else cv2.INTER_LINEAR
+            frame = cv2.warpAffine(frame, matrix, (side, side), flags=smoothing, borderMode=cv2.BORDER_REPLICATE)
         return torch.tensor(frame), self.targets[self.labels[index]], 0.0
