@@ -5,7 +5,7 @@ import pytest
 from starlette.exceptions import HTTPException
 
 from mien.web import jobs
-from mien.web.service import Work
+from mien.web.work import Work
 from mien.web.spools import Spools
 
 

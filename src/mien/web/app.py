@@ -23,13 +23,15 @@ from starlette.responses import FileResponse, HTMLResponse, Response, StreamingR
 from starlette.staticfiles import StaticFiles
 
 from mien.errors import InputError, MienError
-from mien.media.kinds import START_BYTES, is_plain_photo, kind_of, seconds_long
+from mien.media.kinds import MEDIA_SUFFIXES, START_BYTES, is_plain_photo, seconds_long
 from mien.summary.pages import css_colours, page_of
+from mien.web.archives import FIELDS
 from mien.web.guard import Access, Guard
 from mien.web.jobs import Jobs, UploadJob
 from mien.web.service import Service
-from mien.web.shapes import JobState, LiveFrame, Refusal, Table, Upload
-from mien.web.uploads import ZIP_MAGIC, check_zip, is_zip, store
+from mien.web.shapes import JobState, LiveFrame, Refusal, StudyFiles, StudyUpload, Table, Upload
+from mien.web.studies import study_of
+from mien.web.uploads import check_zip, is_zip, store
 
 STATIC = Path(__file__).with_name("static")
 LONG_VIDEO_S, LONGEST_WAIT_S = 30, 60
@@ -59,7 +61,7 @@ class _OneFile(APIRoute):
         async def limited(request: Request) -> Response:
             if request.method == "POST":
                 try:
-                    await request.form(max_files=1, max_fields=16)
+                    await request.form(max_files=1, max_fields=24)
                 except (ClientDisconnect, ValueError, LookupError) as error:
                     raise HTTPException(400, "the form is malformed, or was cut short") from error
             return await handle(request)
@@ -94,8 +96,8 @@ def create_app(service: Service, jobs: Jobs, access: Access) -> FastAPI:
         return FileResponse(STATIC / "index.html")
 
     @app.get("/docs", include_in_schema=False)
-    async def docs() -> Response:
-        return HTMLResponse(page_of("web/docs.html").render(api=app.openapi()))
+    async def docs(request: Request) -> Response:
+        return HTMLResponse(page_of("web/docs.html").render(api=app.openapi(), address=request.base_url))
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:
@@ -121,13 +123,13 @@ def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access)
 
     async def submit(upload: Upload) -> tuple[UploadJob, bool]:
         """Also whether it is a long video."""
-        work = service.work(upload, is_bundle=(await _first_bytes(upload)).startswith((ZIP_MAGIC, b"MATLAB")))
+        work = service.work(upload, is_mat=(await _first_bytes(upload)).startswith(b"MATLAB"))
         folder = Path(tempfile.mkdtemp(dir=jobs.folder))
 
         def take() -> tuple[Path, float | None]:
             if is_zip(path := store(upload.file.file, work.name, folder)):
                 check_zip(path, 2 * access.max_upload)
-            return path, seconds_long(path) if kind_of(path) == "video" else None
+            return path, seconds_long(path) if work.runner.model.modality.kind_of(path) == "video" else None
 
         try:
             path, seconds = await asyncio.to_thread(take)
@@ -146,7 +148,7 @@ def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access)
     async def predict(upload: Annotated[Upload, Form(media_type="multipart/form-data")], request: Request) -> Response:
         """The rows of one file. A video of over 30 s, or a file that takes a minute to read, becomes a job instead."""
         if is_plain_photo(await _first_bytes(upload)) and (upload.file.size or 0) <= MOST_IN_MEMORY:
-            work = service.work(upload, is_bundle=False)
+            work = service.work(upload, is_mat=False)
             rows = await in_pool(lambda: list(work.rows(upload.file.file.read())))
             return _json({"rows": rows, **work.extras}, 422 if work.failure else 200)
         job, is_long = await submit(upload)
@@ -190,11 +192,16 @@ def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access)
         """The rows of a live frame, with tracks. Choose a random name for the camera, and send one frame at a time."""
         if (sent.file.size or 0) > MOST_IN_MEMORY:
             raise HTTPException(413, f"a live frame is over {MOST_IN_MEMORY // 10**6} MB")
-        return _json({"rows": await in_pool(lambda: service.camera_rows(camera, sent))})
+        return _json(await in_pool(lambda: service.camera_frame(camera, sent)))
+
+    @api.post("/studies", responses={200: {"model": StudyFiles}})
+    async def study(sent: Annotated[StudyUpload, Form(media_type="multipart/form-data")]) -> Response:
+        """A study's report and tables, from its rows and events, as `mien summarize --events` makes them."""
+        return _json(await asyncio.to_thread(study_of, sent, jobs.folder, 2 * access.max_upload))
 
     @api.get("/model")
     async def model() -> dict[str, Any]:
-        """The model's label, classes and actions, the colours of the classes, and the most bytes of an upload."""
+        """The model's label, classes, actions and colours, the most bytes of an upload, and the usual suffixes."""
         card = service.runner.model.card
         return {
             "model": service.runner.model.label,
@@ -202,6 +209,7 @@ def _api(service: Service, jobs: Jobs, pool: ThreadPoolExecutor, access: Access)
             "actions": card.action_names,
             "colours": css_colours(card.classes),
             "max_upload": access.max_upload,
+            "suffixes": sorted(MEDIA_SUFFIXES.union(FIELDS.suffixes)),
         }
 
     return api

@@ -15,9 +15,9 @@ import msgspec
 from starlette.exceptions import HTTPException
 
 from mien.web.guard import too_busy
-from mien.web.service import Work
 from mien.web.shapes import JobState
 from mien.web.spools import Spool, Spools
+from mien.web.work import Work
 
 KEPT_S = 600
 # Of answers that wait. At either limit new jobs are refused, since no answer may go before its time.

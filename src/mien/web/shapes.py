@@ -13,6 +13,7 @@ _Modality: Any = Literal[AUTO, *NAMES]
 
 class _ForRows(BaseModel, extra="forbid"):
     points: Annotated[bool, Field(description="Also give the 68 points of each face.")] = False
+    previews: Annotated[bool, Field(description="Also give what the page shows: pictures, and lines to draw.")] = False
 
     @property
     def optional(self) -> tuple[str, ...]:
@@ -20,14 +21,28 @@ class _ForRows(BaseModel, extra="forbid"):
 
 
 class Upload(_ForRows):
-    file: UploadFile = Field(description="A photo, a video, a thermal file, or a light field, perhaps zipped.")
-    modality: _Modality = Field(AUTO, description="auto knows thermal cameras' own files, zips and .mat files.")
+    file: UploadFile = Field(description="A photo, a video, a thermal file, a light field, or a zip of any of them.")
+    modality: _Modality = Field(AUTO, description="auto knows thermal cameras' own files, zipped views and .mat files.")
     crops: Annotated[bool, Field(description="The picture is one face already.")] = False
     min_score: Annotated[float | None, Field(ge=0.01, le=1, description="How sure the detector must be.")] = None
+    min_face: Annotated[float | None, Field(ge=1, le=10**5, description="The smallest face to find, in pixels.")] = None
+    main_face: Annotated[bool, Field(description="Keep one person of a video, and a photo's largest face.")] = False
+    rate: Annotated[float | None, Field(ge=0.001, le=10**4, description="Frames a second, if it has no times.")] = None
     fps: Annotated[float | None, Field(ge=0.001, le=1000, description="Frames to read in each second of video.")] = None
     grid: Annotated[str | None, Field(max_length=8, description="Of a mosaic or lenslet image, such as 9x9.")] = None
-    units: Annotated[str | None, Field(max_length=16, description="Of thermal values, such as centikelvin.")] = None
-    previews: Annotated[bool, Field(description="Also give small pictures of what was read.")] = False
+    units: Annotated[str | None, Field(max_length=40, description="Of thermal values, such as centikelvin.")] = None
+    member: Annotated[str | None, Field(description="Of a zip, the one file or folder to read.")] = None
+
+
+class StudyUpload(BaseModel, extra="forbid"):
+    file: UploadFile = Field(description="A zip of events files, with the table of faces in its folder `tables`.")
+    baseline: str | None = Field(None, description="FROM:TO in seconds from each onset, or a condition.")
+    window: str | None = Field(None, description="FROM:TO in seconds from each onset, in place of the event's length.")
+    neutral: str | None = Field(None, description="A word in the names of the recordings that are the baseline.")
+    unit: str | None = Field(None, description="Of the events' times, such as ms or 25fps.")
+    video_start: str | None = Field(None, description="The time on the events' clock at which each video starts.")
+    tier: str | None = Field(None, description="The ELAN tier or PsychoPy stimulus that holds the events.")
+    column: str = Field("", description="The events' own column names, as condition=emotion,onset=start.")
 
 
 class LiveFrame(_ForRows):
@@ -58,6 +73,13 @@ RowSchema: Any = create_model("Row", __config__={"json_schema_extra": {"patternP
 class Table(BaseModel):
     rows: Annotated[list[RowSchema], Field(description="Each has all columns of the table.")]
     preview: dict[str, Any] | None = Field(None, description="If previews were asked for: JPEGs as data URIs.")
+    skipped: list[str] | None = Field(None, description="The files of a zip that were not read.")
+    notices: list[str] | None = Field(None, description="What else to know about the rows.")
+
+
+class StudyFiles(BaseModel):
+    files: Annotated[dict[str, str], Field(description="The texts of report.html, trials.csv and curves.csv.")]
+    notices: Annotated[list[str], Field(description="What was left out or assumed.")]
 
 
 class JobState(BaseModel):

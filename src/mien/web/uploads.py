@@ -3,19 +3,24 @@
 import re
 import shutil
 import zipfile
-from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import IO
+from urllib.parse import unquote
 
+from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from mien.datasets.pictures import is_visible
 from mien.errors import InputError
 from mien.media.photo import reading
-from mien.modalities.lightfield.formats.folder import FEWEST_VIEWS
 
 MOST_MEMBERS = 2000
 ZIP_MAGIC = b"PK\3\4"
+
+
+def name_of(file: UploadFile) -> str:
+    """Browsers and curl escape three characters of a file's name, and no others."""
+    return re.sub("%(22|0D|0A)", lambda found: unquote(found[0]), file.filename or "upload")
 
 
 def plain_name(name: str) -> str:
@@ -47,23 +52,23 @@ def check_zip(path: Path, most_bytes: int) -> None:
         raise InputError("the zip is not compressed by the usual method, deflate")
 
 
-def unzip(path: Path) -> Path:
-    """The folder of the zip that has the most files, or its only file."""
-    (folder := path.with_name("views")).mkdir()
+def unzip(path: Path) -> dict[Path, str]:
+    """Each file and folder that was made, with its name in the zip. No folder lies in another."""
+    made, folders = dict[Path, str](), dict[PurePosixPath, Path]()
     with reading(b"", "damaged zip"), zipfile.ZipFile(path) as archive:
-        places = {each: PurePosixPath(each.filename.replace("\\", "/")) for each in archive.infolist()}
-        files = {
-            each: at
-            for each, at in places.items()
-            if not each.is_dir() and all(map(is_visible, set(at.parts) - {".."}))
-        }
-        if not files:
-            raise InputError("the zip holds no files")
-        (fullest, _), *others = Counter(place.parent for place in files.values()).most_common(2)
-        if others and others[0][1] >= FEWEST_VIEWS:
-            raise InputError("the zip has several folders of files; it must hold one light field")
-        for member, place in files.items():
-            if place.parent == fullest:
-                with archive.open(member) as file:
-                    last = store(file, place.name, folder)
-    return folder if len(files) > 1 else last
+        for number, member in enumerate(sorted(archive.infolist(), key=lambda each: each.filename)):
+            place = PurePosixPath(member.filename.replace("\\", "/"))
+            if member.is_dir() or not all(map(is_visible, set(place.parts) - {".."})):
+                continue
+            if place.parent not in folders:
+                folders[place.parent] = path.with_name(str(len(folders))) / plain_name(place.parent.name)
+                folders[place.parent].mkdir(parents=True)
+                made[folders[place.parent]] = str(place.parent)
+            folder, name = folders[place.parent], place.name
+            if (folder / plain_name(name)).exists():  # as `a b.jpg` after `a_b.jpg`
+                name = f"{place.stem}-{number}{place.suffix}"
+            with archive.open(member) as file:
+                made[store(file, name, folder)] = str(place)
+    if not made:
+        raise InputError("the zip holds no files")
+    return made

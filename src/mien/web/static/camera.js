@@ -1,55 +1,112 @@
 // Live results from the webcam.
 
 import { call, formOf } from "./api.js";
-import { counted, element } from "./view.js";
+import { Curves } from "./curves.js";
+import { counted, element } from "./dom.js";
+import { Timeline, endsOf } from "./timeline.js";
 
-// Runs until the signal aborts, and adds each frame's rows to the result.
-export async function watch(result, signal) {
-  if (!navigator.mediaDevices) throw new Error("browsers allow the camera only on localhost or over HTTPS");
-  const stream = await navigator.mediaDevices.getUserMedia({ video: { width: 640, height: 480, frameRate: 30 } });
-  const video = element("video", { srcObject: stream, muted: true, playsInline: true });
-  const path = `v1/cameras/${crypto.randomUUID()}`;
-  const recent = [];
-  let [start, count, sending] = [null, 0, Promise.resolve()];
+const [STALLED_MS, CURVES_EVERY_MS, CURVES_S] = [2000, 200, 20];
+const ADVICE = {
+  NotFoundError: "No camera was found. Plug one in, and try again.",
+  NotAllowedError: "The camera is blocked. Allow it with the icon beside the browser's address, and in the system's privacy settings, and try again.",
+  NotReadableError: "The camera does not start. Close any other program that uses it, and try again.",
+};
+
+export async function openCamera() {
+  if (!navigator.mediaDevices) throw new Error("Browsers allow the camera only on localhost or over HTTPS. Open the page by such an address.");
   try {
-    result.useMedia(video);
-    await video.play();
-    result.resize(video.videoWidth, video.videoHeight);
-    const canvas = element("canvas", { width: video.videoWidth, height: video.videoHeight });
-    const context = canvas.getContext("2d", { willReadFrequently: true });
+    return await navigator.mediaDevices.getUserMedia({ video: { width: 640, height: 480, frameRate: 30 } });
+  } catch (error) {
+    throw new Error(ADVICE[error.name] ?? ADVICE.NotReadableError);
+  }
+}
 
-    async function send(file, frame, now) {
-      const body = formOf({ frame, time_s: ((now - start) / 1000).toFixed(3), file });
-      const skipIfBusy = (error) => (error.status === 429 ? {} : Promise.reject(error));
-      const { rows } = await call("POST", path, { body, signal }).catch(skipIfBusy);
-      if (!rows) return;
-      result.rows.push(...rows);
-      result.showFaces(rows);
-      count += 1;
-      if (recent.push(now) > 30) recent.shift();
-      if (count > 1) result.say(`${Math.round((1000 * (recent.length - 1)) / (now - recent[0]))} frames a second`);
-    }
+// Runs until the signal aborts or the camera goes, and adds each frame's rows to the result.
+export async function watch(stream, result, { points }, signal) {
+  const video = element("video", { srcObject: stream, muted: true, playsInline: true, autoplay: true });
+  const canvas = element("canvas");
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  const path = `v1/cameras/${crypto.randomUUID()}`;
+  const recent = []; // the rows of each frame that the curves show
+  let [start, problem, sending] = [null, null, Promise.resolve()];
+  let [shownAt, answeredAt] = [performance.now(), performance.now()];
 
+  async function send(file, frame, now) {
+    const body = formOf({ frame: String(frame), time_s: ((now - start) / 1000).toFixed(3), file, points, previews: true });
+    const skipIfBusy = (error) => (error.status === 429 ? {} : Promise.reject(error));
+    const { rows, preview } = await call("POST", path, { body, signal }).catch(skipIfBusy);
+    if (!rows) return;
+    if (!result.rows.length) result.explain({}, preview);
+    answeredAt = performance.now();
+    recent.push(rows);
+    while (recent[0][0].time_s < rows[0].time_s - CURVES_S) recent.shift();
+    result.add(rows);
+    result.root.classList.remove("stalled");
+    result.showFaces(rows);
+    const times = recent.slice(-30).map(([row]) => row.time_s);
+    if (times.length > 1) result.say(`${counted(Math.max(1, Math.round((times.length - 1) / (times.at(-1) - times[0]))), "frame")} a second`);
+  }
+
+  // An old picture, or old boxes on a new one, must not pass for live.
+  const watchdog = setInterval(() => {
+    if (performance.now() - answeredAt < STALLED_MS || document.hidden) return;
+    const isCamera = shownAt <= answeredAt;
+    result.root.classList.add("stalled");
+    result.showFaces([]);
+    result.say("", isCamera ? "The camera sends no pictures. Check its cable and its shutter." : "The server does not answer.");
+  }, 250);
+
+  result.root.classList.add("moving");
+  result.useMedia(video);
+  showCurves(result, recent);
+  try {
     // One frame is encoded while the server reads the one before. Frames that come meanwhile are dropped.
-    while (!signal.aborted && stream.active) {
+    while (!signal.aborted) {
+      if (!stream.active) throw new Error("The camera was disconnected. Plug it in, and use it again.");
       const shown = await nextFrame(video);
       if (!shown) continue;
-      const now = performance.now();
+      const now = (shownAt = performance.now());
+      if (start === null) result.resize((canvas.width = video.videoWidth), (canvas.height = video.videoHeight));
       start ??= now;
-      context.drawImage(video, 0, 0);
+      context.drawImage(video, 0, 0, canvas.width, canvas.height);
       const file = jpegOf(canvas);
       await sending;
       sending = send(file, shown.presentedFrames - 1, now);
       sending.catch(() => {}); // it is awaited a frame later
     }
   } catch (error) {
-    if (!signal.aborted) throw error;
-  } finally {
-    video.pause();
-    for (const track of stream.getTracks()) track.stop();
-    result.stage.hidden = result.faces.hidden = true;
-    result.say(`${counted(count, "frame")}, which are in the table`);
+    if (!signal.aborted) problem = error.message;
   }
+  for (const track of stream.getTracks()) track.stop();
+  await sending.catch(() => {});
+  clearInterval(watchdog);
+  showRecording(result, problem);
+}
+
+function showCurves(result, recent) {
+  const curves = new Curves();
+  let drawnAt = 0;
+  result.controls.append(curves.root);
+  result.onFace = (row) => {
+    if (row && performance.now() - drawnAt > CURVES_EVERY_MS) {
+      const [times, end] = [recent.map(([each]) => each.time_s), Math.max(CURVES_S, row.time_s)];
+      curves.draw(recent.flat().filter((each) => each.track === row.track), endsOf(times), [end - CURVES_S, end]);
+      drawnAt = performance.now();
+    }
+    curves.read(row);
+  };
+}
+
+// No picture is kept, but the rows are.
+function showRecording(result, problem) {
+  result.showFaces([]);
+  result.root.classList.remove("pictured", "stalled");
+  const timeline = result.rows.length ? new Timeline(result) : null;
+  result.controls.replaceChildren(timeline?.root ?? "");
+  result.say(timeline?.summary ?? "No frames", problem);
+  if (!timeline) return;
+  timeline.moveTo(0);
+  timeline.onSeek = (time) => result.showFaces(timeline.moveTo(time));
 }
 
 // A hidden tab gets no frames, and must still notice that it is to stop.
@@ -62,8 +119,5 @@ function nextFrame(video) {
 
 // toBlob waits for the browser to be idle, which halves the rate.
 function jpegOf(canvas) {
-  const text = atob(canvas.toDataURL("image/jpeg", 0.9).split(",")[1]);
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Blob([bytes], { type: "image/jpeg" });
+  return new Blob([Uint8Array.fromBase64(canvas.toDataURL("image/jpeg", 0.9).split(",")[1])], { type: "image/jpeg" });
 }

@@ -1,16 +1,14 @@
-// All rows as a CSV file, as `mien predict` writes it.
+// Rows as a CSV file, as `mien predict` writes it.
 
-import { element } from "./view.js";
-
-export function download(rows) {
+export function csvOf(rows) {
   // The widest row gives the order, as a thermal file's rows lack the actions.
   const widest = rows.reduce((most, row) => (Object.keys(row).length > most.length ? Object.keys(row) : most), []);
   const columns = new Set(widest);
   for (const row of rows) for (const column in row) columns.add(column);
+  columns.delete("drawing");
   const names = [...columns].sort((a, b) => lateness(a) - lateness(b));
   const lines = [names, ...rows.map((row) => names.map((column) => cell(column, row[column])))];
-  const file = new Blob(lines.map((line) => `${line.map(quoted).join(",")}\r\n`), { type: "text/csv" });
-  element("a", { href: URL.createObjectURL(file), download: "faces.csv" }).click();
+  return new Blob(lines.map((line) => `${line.map(quoted).join(",")}\r\n`), { type: "text/csv" });
 }
 
 function lateness(column) {

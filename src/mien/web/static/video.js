@@ -1,105 +1,100 @@
-// A video's timeline, and scrubbing along it.
+// Playing and scrubbing a video: in the browser's player if that shows the frames that were read, or else as stills.
 
-import { colourOf, counted, element } from "./view.js";
+import { button, element, pause } from "./dom.js";
+import { Timeline, lastAtOrBefore } from "./timeline.js";
 
-const LANE_PIXELS = 1600;
-const MOST_LANES = 12;
+const LOAD_MS = 4000; // phones may load nothing before a tap
 
-export async function showVideo(result, file, stills) {
-  const frames = [...Map.groupBy(result.rows.filter((row) => row.frame != null), (row) => row.frame).values()];
-  const times = frames.map(([row]) => row.time_s);
-  const step = times.length > 1 ? (times.at(-1) - times[0]) / (times.length - 1) : 0.1;
-  const length = times.at(-1) + step;
-  const tracks = Map.groupBy(result.rows.filter((row) => row.status === "ok"), (row) => row.track);
-  const video = await playable(file);
-  if (video) result.useMedia(video);
-  // Without the video itself, only the frames that came as stills can be shown.
-  const stops = video ? times : stills.map((still) => still.time_s);
-
-  const slider = element("input", { type: "range", max: stops.length - 1, value: 0, ariaLabel: "Time" });
-  const [clock, lanes] = [element("output"), element("div", { className: "lanes" })];
-  for (const [track, rows] of [...tracks].sort((a, b) => b[1].length - a[1].length).slice(0, MOST_LANES).sort((a, b) => a[0] - b[0])) {
-    lanes.append(element("span", {}, `Track ${track}`), lane(rows, step, length));
-  }
+// `file` is null if the browser is not to play it. Returns a summary.
+export async function showVideo(result, file, { stills, origin_s: origin }) {
+  const timeline = new Timeline(result);
+  const picture = result.media;
+  const slider = element("input", { type: "range", value: 0, ariaLabel: "Time" });
+  const clock = element("output");
+  const play = button("Play", () => (play.textContent === "Play" ? start() : stop()));
+  let { video, shift } = (file && (await playable(file, origin, timeline.times, result.stage))) ?? {};
+  let [stops, run] = [timeline.times, 0];
 
   function draw(time) {
-    result.showFaces(frames[lastAtOrBefore(times, time)]);
-    clock.value = slider.ariaValueText = `${minutes(time)} / ${minutes(length)}`;
-    lanes.style.setProperty("--at", `${(100 * time) / length}%`);
+    result.showFaces(timeline.moveTo(time));
+    clock.value = slider.ariaValueText = `${minutes(time)} / ${minutes(timeline.length)}`;
   }
 
-  async function seek(stop) {
-    slider.value = stop;
-    if (video) video.currentTime = stops[stop] + 0.002;
-    else await result.showPicture(stills[stop].picture);
+  async function seek(at) {
+    slider.value = at;
+    if (video) return void (video.currentTime = stops[at] + shift + 0.002); // boxes follow once the picture has
+    await result.showPicture(stills[at].picture);
     draw(stops[slider.value]);
   }
 
-  slider.oninput = () => seek(Number(slider.value));
-  lanes.onpointerdown = lanes.onpointermove = (event) => {
-    const { left, width } = lanes.getBoundingClientRect();
-    if (event.buttons) seek(lastAtOrBefore(stops, ((event.clientX - left) / width) * length));
-  };
-  const row = element("div", { className: "row" }, slider, clock);
+  async function start() {
+    const own = ++run;
+    play.textContent = "Pause";
+    if (slider.value === slider.max) await seek(0);
+    video?.play().catch(stop);
+    while (own === run && !video?.ended) {
+      if (video) {
+        await new Promise(requestAnimationFrame);
+        if (video && !video.seeking) follow();
+      } else if (slider.value !== slider.max) {
+        await pause(1000 * (stops[slider.valueAsNumber + 1] - stops[slider.value]));
+        if (own === run) await seek(Math.min(slider.valueAsNumber + 1, stops.length - 1));
+      } else break;
+    }
+    if (own === run) stop();
+  }
+
+  function stop() {
+    [run, play.textContent] = [run + 1, "Play"];
+    video?.pause();
+  }
+
+  function follow() {
+    const time = Math.max(0, Math.min(timeline.length, video.currentTime - shift));
+    slider.value = lastAtOrBefore(stops, time);
+    draw(time);
+  }
+
+  function useStills() {
+    const time = stops[slider.value];
+    stop();
+    [video, stops] = [null, stills.map((still) => still.time_s)];
+    slider.max = stops.length - 1;
+    result.useMedia(picture);
+    if (stills.length < timeline.times.length) result.about.append(` It is shown as ${stills.length} stills; the table has every frame that was read.`);
+    return seek(lastAtOrBefore(stops, time));
+  }
+
+  slider.max = stops.length - 1;
+  slider.oninput = () => seek(slider.valueAsNumber);
+  timeline.onSeek = (time) => seek(lastAtOrBefore(stops, time));
+  result.root.classList.add("moving");
+  result.controls.append(element("div", { className: "row" }, play, slider, clock), timeline.root);
+  result.onRemove = () => [stop(), video && URL.revokeObjectURL(video.src)];
   if (video) {
-    const play = element("button", { onclick: () => (video.paused ? video.play() : video.pause()) }, "Play");
-    const follow = () => {
-      slider.value = lastAtOrBefore(stops, video.currentTime);
-      draw(video.currentTime);
-      if (!video.paused) requestAnimationFrame(follow);
-    };
-    video.onplay = video.onpause = () => {
-      play.textContent = video.paused ? "Play" : "Pause";
-      follow();
-    };
-    video.onseeked = () => draw(video.currentTime);
-    row.prepend(play);
-  }
-  result.controls.append(row, lanes, key(tracks));
-  await seek(0);
-  const shown = tracks.size > MOST_LANES ? `; the ${MOST_LANES} longest have a timeline` : "";
-  return `${counted(frames.length, "frame")}, ${counted(tracks.size, "track")}${shown}`;
+    Object.assign(video, { onseeked: () => video?.seeking === false && follow(), onerror: useStills });
+    result.useMedia(video);
+    draw(stops[0]);
+    await seek(0);
+  } else await useStills();
+  return timeline.summary;
 }
 
-function playable(file) {
+// Also gives the `shift` from the table's clock to the player's. Where a file's timestamps do not start at 0, Chromium
+// keeps them and Firefox counts from 0, and either may be wrong about the first frame or the length.
+async function playable(file, origin, times, stage) {
   const video = element("video", { src: URL.createObjectURL(file), playsInline: true, preload: "auto" });
-  return new Promise((resolve) => {
-    video.onloadeddata = () => resolve(video.videoWidth ? video : null);
-    video.onerror = () => resolve(null);
-    setTimeout(resolve, 4000, null); // phones may load nothing before a tap
+  const first = await new Promise((resolve) => {
+    if (origin) video.requestVideoFrameCallback((_, frame) => resolve(frame.mediaTime));
+    else video.onloadeddata = () => resolve(times[0]);
+    video.onerror = () => resolve(NaN);
+    setTimeout(resolve, LOAD_MS, NaN);
+    stage.prepend(video); // under the still, since a video that is not on the page presents no frame
   });
-}
-
-function lane(rows, step, length) {
-  const canvas = element("canvas", { width: LANE_PIXELS, height: 26, ariaHidden: "true" });
-  const context = canvas.getContext("2d");
-  for (const row of rows) {
-    const [left, right] = [row.time_s, row.time_s + step].map((time) => Math.round((LANE_PIXELS * time) / length));
-    context.clearRect(left, 0, right - left + 1, 26);
-    context.fillStyle = colourOf(row.expression);
-    context.fillRect(left, row.uncertain ? 9 : 0, right - left + 1, row.uncertain ? 8 : 26);
-  }
-  return canvas;
-}
-
-function key(tracks) {
-  const names = new Set([...tracks.values()].flat().map((row) => row.expression));
-  const entries = [...names].map((name) => {
-    const entry = element("span", { className: "key" }, name);
-    entry.style.setProperty("--colour", colourOf(name));
-    return entry;
-  });
-  return element("div", { className: "row soft" }, ...entries, names.size ? "A thin band is uncertain." : "");
-}
-
-function lastAtOrBefore(times, time) {
-  let [low, high] = [0, times.length - 1];
-  while (low < high) {
-    const middle = Math.ceil((low + high) / 2);
-    if (times[middle] <= time + 0.001) low = middle;
-    else high = middle - 1;
-  }
-  return low;
+  video.remove();
+  const shift = [0, origin].find((each) => Math.abs(first - times[0] - each) < 0.005);
+  if (video.videoWidth && video.duration > times.at(-1) + shift) return { video, shift };
+  URL.revokeObjectURL(video.src);
 }
 
 function minutes(seconds) {
