@@ -4,10 +4,11 @@ import io
 import re
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import ASTRONAUT_FACE, call_mien, made_up_faces, save, succeed, write_patches
+from support import ASTRONAUT_FACE, call_mien, made_up_faces, read_rows, save, succeed, write_patches
 
 from benchmarks.serving import browsing, chromium_path
 from mien.faces import BOX
@@ -141,10 +142,19 @@ def interrupted(at):
 def test_a_lane_tells_time_that_is_not_usable_from_time_that_is_uncertain(show):
     report_on(film(8, 25, interrupted))
     page = show()
-    assert words(page, ".lanes > :is(span, b)") == "happy 25% neutral 50% uncertain 25% not usable 25%"
+    assert words(page, ".lanes > :is(span, b)") == "happy 33% neutral 67% uncertain 33% not usable 25%"
     assert extent(page, "not usable") == [0.5, 0.75] and extent(page, "uncertain") == [0.25, 0.5]
     assert words(page, ".reasons") == "Not usable: mouth covered for 2.0 s."
+    (person,) = read_rows(succeed("summarize", "t.csv").stdout)
+    assert float(person["share_happy"]) == pytest.approx(0.33, abs=0.005)
     assert words(page, ".episodes tbody tr:last-child") == "neutral 0:06.0 0:08.0 2.0 s 0%"
+
+
+def test_later_episodes_unfold(show):
+    report_on(film(30, 5, lambda at: face(0.9 if int(at) % 2 else 0.1)))
+    page = show()
+    page.get_by_text("18 more").click()
+    assert page.locator(".episodes tbody tr:visible").count() == 30
 
 
 @pytest.mark.parametrize(("covered_s", "episodes"), [(0.1, [(0, 4)]), (1, [(0, 1), (2, 4)]), (9, [(0, 1)])])
@@ -182,6 +192,19 @@ def test_mistakes_are_by_class_weakest_first_and_scores_stay_beside_their_class(
     before = name.bounding_box()["x"]
     assert page.locator(".wide:has(.scores)").evaluate("card => (card.scrollLeft = 999, card.scrollLeft)") > 0
     assert name.bounding_box()["x"] == before
+
+
+def test_accuracy_is_given_by_the_models_doubt(show, astronaut):
+    clear = astronaut[:256, 100:356]
+    for name, picture in {
+        "happy/clear": clear,
+        "happy/soft": cv2.GaussianBlur(clear, (0, 0), 6),
+        "sad/dark": 0 * clear,
+    }.items():
+        save(Path(f"faces/{name}.png"), picture)
+    succeed("evaluate", "measures", "--data", "faces", "--report", "r.html")
+    rows = show().locator("section:has-text('By doubt') tbody tr").all_inner_texts()
+    assert [row.split("\t")[:2] for row in rows] == [["none", "1"], ["not found", "1"], ["not usable: blurred", "1"]]
 
 
 def test_the_contact_sheet_has_captions_and_says_when_it_is_a_sample(show):

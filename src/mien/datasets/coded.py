@@ -13,6 +13,7 @@ from mien.datasets.problems import Problems
 from mien.datasets.samples import GROUPS, Sample, class_name
 from mien.datasets.times import UNITS, seconds_of
 from mien.errors import InputError
+from mien.wording import counted
 
 FRAMES_PER_S = 2  # neighbouring frames teach little more
 _OVERLAP_S, _OVERRUN_S = 0.05, 1  # by which coders' stretches may overlap, and outlast their video
@@ -93,7 +94,8 @@ def read_tiers(files: Collection[Path], tier: str | None, problems: Problems) ->
             tags = {"subject": who} if (who := eaf.participants.get(name)) else {}
             labelled = [each for each in eaf.tiers[name] if each.text and not each.text.endswith("?")]
             if left_out := len(eaf.tiers[name]) - len(labelled) + eaf.unaligned.get(name, 0):
-                problems.notes.append(f"{file}: passed over {left_out:,} annotations without times, text or certainty.")
+                annotations = counted(left_out, "annotation")
+                problems.notes.append(f"{file}: passed over {annotations} without times, text or certainty.")
             with problems.skipped:
                 coded.setdefault(_video_of(file, eaf.media), []).extend(
                     Stretch(start, end, class_name(text), tags, f"{file}, {name} at {start:g} s")

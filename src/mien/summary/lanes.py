@@ -16,7 +16,7 @@ type Runs = list[tuple[int, int]]  # the first slot and the number of slots
 
 class Lane(NamedTuple):
     name: str
-    share: float  # of the time in view
+    share: float
     touched: Runs  # however briefly, so that nothing vanishes from a long video
     filled: Runs  # for most of the time in view there
 
@@ -32,10 +32,10 @@ def lanes_of(person: Timeline, recording: Recording, start: float, length: float
 
     seen, unusable, trace = time_in_slots(True), ~person.usable, _TRACE * length / SLOTS
 
-    def lanes(masks: dict[str, np.ndarray]) -> list[Lane]:
+    def lanes(masks: dict[str, np.ndarray], whole: float) -> list[Lane]:
         times = {name: time_in_slots(mask) for name, mask in masks.items() if mask.any()}
         return [
-            Lane(name, person.share(masks[name]), _runs(time > trace), _runs(time > trace + seen / 2))
+            Lane(name, person.share(masks[name]) / whole, _runs(time > trace), _runs(time > trace + seen / 2))
             for name, time in times.items()
         ]
 
@@ -43,10 +43,13 @@ def lanes_of(person: Timeline, recording: Recording, start: float, length: float
     for doubt, duration in zip(recording.doubts[person.faces[unusable]], durations[unusable], strict=True):
         for reason in reasons_in(doubt):
             reasons[reason] += duration
+    expressions = {name: person.labels == index for index, name in enumerate(recording.classes)}
+    usable_share = person.share(person.usable)
+    uncertain = lanes({"uncertain": person.uncertain & person.usable}, usable_share)
     return {
         "in_view": _runs(seen > trace),
-        "expressions": lanes({name: person.labels == index for index, name in enumerate(recording.classes)}),
-        "doubts": lanes({"uncertain": person.uncertain & ~unusable, "not usable": unusable}),
+        "expressions": lanes(expressions, usable_share),
+        "doubts": uncertain + lanes({"not usable": unusable}, 1),
         "reasons": sorted(reasons.items(), key=lambda each: -each[1]),
     }
 
