@@ -47,7 +47,9 @@ def smoothed(runner, astronaut):
     def smoothed(answers, fps=FPS):
         before, frames = [None], []
         for index, answer in enumerate(answers):
-            reader = SimpleNamespace(card=runner.model.card, crops=False, read=lambda *given, answer=answer: answer)
+            reader = SimpleNamespace(
+                card=runner.model.card, crops=False, read_picture=lambda *given, answer=answer: answer
+            )
             faces, before = read_smoothly(reader, astronaut, index / fps, found, before)
             frames.append(faces)
         return frames
