@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from msgspec.structs import replace
@@ -7,6 +8,7 @@ from mien.nets.dbmda.net import DetectorNet
 from mien.nets.dbmda.shape import NODES
 from mien.nets.reader import ReaderNet, ReaderShape
 from mien.training.engine.optimiser import build_optimiser
+from mien.training.tasks.detector.labels import Labels
 from mien.training.tasks.detector.loss import Truth
 from mien.training.tasks.registry import RECIPES, task_of
 
@@ -40,9 +42,9 @@ def test_every_detector_parameter_gets_a_gradient_and_is_in_the_optimiser(name):
     torch.manual_seed(0)
     task = task_of(DETECTORS[name], "abc")
     net = task.build(pretrained=False)
-    boxes = torch.tensor([[4.0, 4, 19, 22], [72, 2, 124, 62], [10, 14, 112, 126]])  # one for each level
-    truth = Truth(boxes, torch.arange(3), boxes[:, None, :2].repeat(1, 5, 1), torch.zeros(0, 4))
-    task.measure(net, (noise(6, 128, 128, 3), [truth] * 6))["loss"].backward()
+    boxes = np.array([[4.0, 4, 19, 22], [72, 2, 124, 62], [10, 14, 112, 126]])  # one for each level
+    labels = Labels(boxes, np.eye(3), boxes[:, None, :2].repeat(5, 1), np.zeros((0, 4)))
+    task.measure(net, (noise(6, 128, 128, 3), Truth.of([labels] * 6)))["loss"].backward()
     assert_all_learn(net, task.recipe)
 
 

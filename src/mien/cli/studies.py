@@ -29,7 +29,7 @@ def _study(name: str, small: str, paper: str) -> Callable[[Callable[..., None]],
 @click.option("--test", type=PATH, metavar="PATH", help="Data to test on; by default --data's test or validation part.")
 @click.option("--seeds", type=click.IntRange(min=1), default=3, metavar="N", help="Runs of each row; 3 by default.")
 def db_mda(data: Path, recipe: str, settings: Sequence[str], test: Path | None, seeds: int, **common: Any) -> None:
-    """The six rows of the DB-MDA paper's ablation, and plain YOLOX.
+    """The six rows of the DB-MDA paper's ablation, and the network without fusion blocks.
 
     Example: mien study db-mda --data RAF-DB/basic --recipe db-mda-s --set backbone_weights=yolox_s.pth --device cuda
     """
@@ -53,6 +53,7 @@ def db_mda(data: Path, recipe: str, settings: Sequence[str], test: Path | None, 
     "--pretrain", type=PATH, multiple=True, help="Plain photos to pre-train on. May repeat; the last is used."
 )
 @click.option("--depth-model", type=PATH, metavar="FILE.onnx", help="Gives those photos depth maps.")
+@click.option("--branches-only", is_flag=True, help="Train only models 1 to 3, and fuse their answers for the others.")
 @crops_option
 def lightfield(
     data: Path,
@@ -62,6 +63,7 @@ def lightfield(
     folds: int,
     pretrain: Sequence[Path],
     depth_model: Path | None,
+    branches_only: bool,
     crops: bool,
     **common: Any,
 ) -> None:
@@ -79,6 +81,7 @@ def lightfield(
         pretraining=pretrain,
         depth_model=str(depth_model) if depth_model else None,
         folds=folds,
+        branches_only=branches_only,
         **_common(**common),
     )
     _show(plan.run(data, [name.upper() for name in protocols] or PROTOCOLS, crops=crops), plan.folder, 6)

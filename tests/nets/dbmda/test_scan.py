@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from mien.nets.dbmda.scan import SelectiveScan, chunked_scan
+from mien.nets.dbmda.scan import SelectiveScan, chunked_scan, softplus_by_series
 
 
 def plain_scan(log_decay, drive):
@@ -22,6 +22,11 @@ def test_chunked_scan_equals_a_plain_loop_at_any_decay(steps, chunks, strength):
     torch.manual_seed(steps * 10 + chunks)
     log_decay, drive = -strength * torch.rand(steps, chunks, 3), torch.randn(steps, chunks, 3)
     torch.testing.assert_close(chunked_scan(log_decay, drive), plain_scan(log_decay, drive))
+
+
+def test_the_graphs_softplus_is_torchs():
+    values = torch.cat([torch.linspace(-15, 15, 3001), torch.tensor([-1e4, -90, 90, 1e4])])
+    torch.testing.assert_close(softplus_by_series(values), functional.softplus(values), rtol=3e-5, atol=1e-12)
 
 
 def test_gradients_match_finite_differences():

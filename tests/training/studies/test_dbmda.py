@@ -4,11 +4,13 @@ import scipy.stats
 import torch
 from support import read_rows, succeed, write_coco
 
+from mien.datasets.samples import Sample
 from mien.nets.dbmda.gates import GraphChannelAttention
 from mien.training.engine.run import Run
 from mien.training.settings import load_recipe
 from mien.training.studies import dbmda
 from mien.training.studies.study import Cost, Study
+from mien.training.tasks.detector.labels import Labels
 from mien.training.tasks.detector.loss import Truth
 from mien.training.tasks.registry import stored_task, task_of
 
@@ -42,7 +44,7 @@ def test_the_regulariser_on_a2_adds_its_size_and_ten_times_its_diagonal():
     net = plain.build(pretrained=False).eval()
     gate = next(each for each in net.modules() if isinstance(each, GraphChannelAttention))
     gate.adjacency.data[0, :2] = torch.tensor([2.0, 3.0])
-    nothing = Truth(torch.zeros(0, 4), torch.zeros(0, dtype=torch.long), torch.zeros(0, 5, 2), torch.zeros(0, 4))
-    batch = torch.zeros(1, 64, 64, 3, dtype=torch.uint8), [nothing]
+    nothing = Truth.of([Labels.of(Sample(), "ab")])
+    batch = torch.zeros(1, 64, 64, 3, dtype=torch.uint8), nothing
     gap = regular.measure(net, batch)["loss"] - plain.measure(net, batch)["loss"]
     assert gap.item() == pytest.approx(0.5 * (10 * 4 + 9), abs=1e-3)

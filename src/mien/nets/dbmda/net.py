@@ -34,6 +34,8 @@ class NeckNode(nn.Module):
 class DetectorNet(nn.Module):
     """(B, H, W, 3) uint8 RGB, with H and W multiples of 32, to a prediction for each cell."""
 
+    takes_other_necks = False
+
     def __init__(self, shape: DetectorShape, classes: int, *, pretrained: bool = False) -> None:
         super().__init__()
         self.backbone = (
@@ -58,3 +60,14 @@ class DetectorNet(nn.Module):
         raw = torch.cat([head(level) for head, level in zip(self.heads, levels, strict=True)], dim=2)
         grid = torch.cat([cell_grid(level, stride) for level, stride in zip(levels, STRIDES, strict=True)], dim=1)
         return decode(raw, grid)
+
+    def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """If it takes other necks: the backbone's weights, and those others that fit."""
+        if not self.takes_other_necks:
+            return weights
+        return {
+            name: weights[name]
+            if name.startswith("backbone.") or (name in weights and weights[name].shape == fresh.shape)
+            else fresh
+            for name, fresh in self.state_dict().items()
+        }

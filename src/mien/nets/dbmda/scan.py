@@ -1,6 +1,8 @@
 """The selective scan and the visual state-space (VSS) unit built on it."""
 
 import math
+from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,20 +18,43 @@ def recur(decay: Tensor, drive: Tensor) -> Tensor:
     if torch.onnx.is_in_onnx_export():
         inputs = (torch.zeros_like(drive[0]), decay, drive)
         return torch.onnx.ops.symbolic(RECURRENCE_NODE, inputs, dtype=drive.dtype, shape=drive.shape, version=1)
-    states = [drive[0]]
-    for step_decay, step_drive in zip(decay.unbind()[1:], drive.unbind()[1:], strict=True):
-        states.append(torch.addcmul(step_drive, step_decay, states[-1]))
-    return torch.stack(states)
+    return _Recurrence.apply(decay, drive)
+
+
+class _Recurrence(torch.autograd.Function):
+    """Its gradient is the same recurrence run backwards: one call for each step, where autograd would make four."""
+
+    @staticmethod
+    def forward(context: Any, decay: Tensor, drive: Tensor) -> Tensor:
+        states = drive.clone()
+        for (before, state), factor in zip(pairwise(states.unbind()), decay.unbind()[1:], strict=True):
+            state.addcmul_(factor, before)
+        context.save_for_backward(decay, states)
+        return states
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        decay, states = context.saved_tensors
+        of_drive, of_decay = torch.empty_like(states).copy_(gradient), torch.zeros_like(states)
+        for (after, own), factor in zip(pairwise(of_drive.unbind()[::-1]), decay.unbind()[:0:-1], strict=True):
+            own.addcmul_(factor, after)
+        torch.mul(of_drive[1:], states[:-1], out=of_decay[1:])
+        return of_decay, of_drive
 
 
 def softplus(values: Tensor) -> Tensor:
     """Spelled out for ONNX Runtime, whose own is many times slower.
 
-    The last bit of its fp32 logarithm depends on the number of threads, and a later int8 stage would magnify that.
+    Its logarithm is slow too, and its last bit depends on the number of threads, which a later int8 stage would
+    magnify. So the graph sums the series of log(1 + u) = 2 atanh(u / (2 + u)), which is off by 1e-5 at most.
     """
-    if torch.onnx.is_in_onnx_export():
-        return (values.clamp(max=80).exp() + 1).double().log().float()
-    return functional.softplus(values)
+    return softplus_by_series(values) if torch.onnx.is_in_onnx_export() else functional.softplus(values)
+
+
+def softplus_by_series(values: Tensor) -> Tensor:
+    ratio = (2 * values.abs().clamp(max=40).exp() + 1).reciprocal()
+    square = ratio * ratio
+    return values.relu() + ratio * (2 + square * (2 / 3 + square * (2 / 5 + square * 0.313)))
 
 
 def chunked_scan(log_decay: Tensor, drive: Tensor) -> Tensor:

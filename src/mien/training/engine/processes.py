@@ -16,12 +16,12 @@ class Hardware(NamedTuple):
     machines: int = 1
 
 
-def mean_over_processes(count: int, device: torch.device) -> float:
+def mean_over_processes(count: Tensor) -> Tensor:
     """In a training step; elsewhere, processes may be at different batches."""
     if not (torch.is_grad_enabled() and distributed.is_available() and distributed.is_initialized()):
         return count
-    distributed.all_reduce(total := torch.tensor(float(count), device=device))
-    return float(total) / distributed.get_world_size()
+    distributed.all_reduce(total := count.clone())
+    return total / distributed.get_world_size()
 
 
 class WholeBatch(TorchFunctionMode):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from mien.concurrency import Progress
 from mien.datasets.samples import Sample, in_memory, on_disk
-from mien.evaluation.answers import answer_all
+from mien.evaluation.answers import Answered, answer_all
 from mien.evaluation.labelling import labelled_faces
 from mien.evaluation.scoring import threshold_metrics
 from mien.imaging import degrade
@@ -21,10 +21,11 @@ from mien.inference.card import Blend, Calibration
 from mien.inference.pipeline import Evidence, Pipeline
 from mien.media.photo import read_photo
 from mien.metrics.classification import FEWEST_FACES, SURE_ACCURACY, confidence_threshold
+from mien.metrics.intervals import with_interval
 from mien.modalities.inputs import map_samples
 from mien.training.engine.losses import noisy_cross_entropy
 
-PRECISION, VERIFIED_PRECISION = 0.92, 0.95  # of boxes at min_score, without a verifier and with one
+PRECISION, VERIFIED_PRECISION = 90, 94  # percent of the boxes, promised without a verifier and with one
 EDGE_SLACK = 0.07  # by which confident answers right at a limit of size, sharpness or yaw may fall below that
 FEWEST_FOR_A_LIMIT = 100
 PROFILE_YAW = 45  # on the scale of a face reader's labels, from which the far eye is mostly hidden
@@ -52,13 +53,24 @@ class Trial(NamedTuple):
 
 
 def choose_min_score(pipeline: Pipeline, photos: Sequence[Sample], track: Progress) -> float:
-    """The lowest score that gives the wanted precision, or else the best of precision times recall."""
-    answers, everything = answer_all(pipeline, photos, track), np.ones(len(photos))
-    products, wanted = {}, VERIFIED_PRECISION if pipeline.card.verifier else PRECISION
-    for threshold in np.arange(30, 91) / 100:
+    wanted = VERIFIED_PRECISION if pipeline.card.verifier else PRECISION
+    return lowest_precise_score(answer_all(pipeline, photos, track), wanted)
+
+
+def lowest_precise_score(answers: Sequence[Answered], wanted: float) -> float:
+    """The lowest at which the whole 95% interval of the precision reaches `wanted`, so that new photos should too.
+
+    If there is none, or it finds under half of the faces, the score with the best precision times recall.
+    """
+    products, everything = {}, np.ones(len(answers))
+    for threshold in np.arange(20, 91) / 100:
         metrics = threshold_metrics(answers, threshold)
         precision, found = (np.nan_to_num(metrics[name].measure(everything)) for name in ("precision", "found"))
-        if precision >= wanted and found >= 0.5:
+        if (
+            100 * precision >= wanted
+            and found >= 0.5
+            and with_interval(metrics["precision"], len(answers))[1] >= wanted
+        ):
             return float(threshold)
         products[float(threshold)] = precision * found
     return max(products, key=products.__getitem__)

@@ -138,8 +138,9 @@ class _Rewriter:
         return Packed(self._add("Reshape", name, np.array([0, 0, -1, len(exact)])) if is_folded else name, scale)
 
     def _add(self, operator: str, *inputs: str | np.ndarray | np.generic, output: str = "", **attributes: Any) -> str:
-        output = output or f"int8_{len(self.nodes)}"
-        names = [each if isinstance(each, str) else f"{output}_{place}" for place, each in enumerate(inputs)]
+        own = f"int8_{len(self.nodes)}"
+        output = output or own
+        names = [each if isinstance(each, str) else f"{own}_{place}" for place, each in enumerate(inputs)]
         self.graph.initializer.extend(
             numpy_helper.from_array(np.asarray(each), name)
             for each, name in zip(inputs, names, strict=True)

@@ -135,7 +135,7 @@ def _calibrated(
     card = model.card
     if card.detector and (finder := plans.get("verifier") or plans.get("detector")):
         # Each data set must reach the precision, or an easy one would hide the false boxes on a hard one.
-        sets = [on_disk(validation[path]) for path in finder.data]
+        sets = [[photo for photo in on_disk(validation[path]) if not photo.measures] for path in finder.data]
         with_faces = [photos for photos in sets if any(len(photo.boxes) for photo in photos)] or [
             boxed_by(box_labeller(card.modality, base), [photo for photos in sets for photo in photos], track)
         ]

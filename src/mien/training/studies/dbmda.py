@@ -26,7 +26,7 @@ from mien.nets.dbmda.net import DetectorNet
 from mien.outputs.rows import Row
 from mien.training.engine.run import Run
 from mien.training.engine.weights import pack, trained_weights
-from mien.training.export.graph import ServedNet, onnx_graph
+from mien.training.export.graph import onnx_graph
 from mien.training.export.model import stage_card
 from mien.training.studies.study import COST_COLUMNS, Cost, Study, cost_of, folder_name, table
 from mien.training.studies.torch_model import TorchModel
@@ -34,7 +34,7 @@ from mien.training.tasks.detector.recipes import DetectorRecipe
 from mien.training.tasks.registry import stored_task, task_of
 from mien.wording import counted
 
-# The paper's Table 3, by what is kept, and then the network without fusion blocks.
+# The paper's Table 3, by what is kept, and then a control: the same backbone and head, with a plain merge at each node.
 ROWS: dict[str, dict[str, Any]] = {
     "all": {},
     "all but BA": {"batch_attention": False},
@@ -42,7 +42,7 @@ ROWS: dict[str, dict[str, Any]] = {
     "VSS-SE, NA": {"batch_attention": False, "agca": False},
     "VSS-SE": {"batch_attention": False, "agca": False, "neighbourhood": False},
     "none": {"batch_attention": False, "agca": False, "neighbourhood": False, "vss_se": False},
-    "plain YOLOX": {"fused": ()},
+    "no fusion blocks": {"fused": ()},
 }
 # Each block's worth is the gap between two rows.
 BLOCKS = {
@@ -50,7 +50,7 @@ BLOCKS = {
     "AGCA": ("all", "all but AGCA"),
     "neighbourhood attention": ("VSS-SE, NA", "VSS-SE"),
     "VSS beside SE": ("VSS-SE", "none"),
-    "the whole block": ("all", "plain YOLOX"),
+    "the whole block": ("all", "no fusion blocks"),
 }
 
 
@@ -66,12 +66,12 @@ class DetectorStudy(Study):
     seeds: int = 3
 
     def run(self, data: Path, test_data: Path | None = None) -> list[Row]:
-        test, split = self._test_part(data, test_data)
+        test, split = self.test_part(data, test_data)
+        key = [fingerprint(read_dataset(data, screening=Screening()).samples), fingerprint(test)]
         results: dict[str, list[Result]] = {row: [] for row in ROWS}
         for seed in range(self.seeds):
-            for row, changes in ROWS.items():
-                recipe = replace(self.recipe, seed=self.recipe.seed + seed, net=replace(self.recipe.net, **changes))
-                results[row].append(self._cell(recipe, data, self.folder / folder_name(row) / f"seed-{seed}", test))
+            for row in ROWS:
+                results[row].append(self.cell(row, seed, data, test, key))
         self.announce("costs")
         costs = {row: self._cost(row, len(results[row][0].classes)) for row in ROWS}
         scores = [
@@ -80,7 +80,7 @@ class DetectorStudy(Study):
         self.write(self._report(results, costs, f"{data_name(test_data or data)} ({split})", len(test)), scores)
         return scores
 
-    def _test_part(self, data: Path, test_data: Path | None) -> tuple[list[Sample], str]:
+    def test_part(self, data: Path, test_data: Path | None) -> tuple[list[Sample], str]:
         dataset = read_dataset(test_data or data, screening=Screening(say=self.say))
         if test_data:
             split = "test" if "test" in dataset.named_splits else "whole"
@@ -92,8 +92,10 @@ class DetectorStudy(Study):
             raise InputError(f"the study needs whole photos with expressions, unlike {test_data or data}")
         return boxed_by(box_labeller(DEFAULT), dataset.screening.readable(photos), untracked), split
 
-    def _cell(self, recipe: DetectorRecipe, data: Path, folder: Path, test: list[Sample]) -> Result:
-        key = [recipe, fingerprint(read_dataset(data, screening=Screening()).samples), fingerprint(test)]
+    def cell(self, row: str, seed: int, data: Path, test: list[Sample], fingerprints: Sequence[str]) -> Result:
+        """Its result is kept as soon as it is known, and is all that the study needs of it from then on."""
+        recipe = replace(self.recipe, seed=self.recipe.seed + seed, net=replace(self.recipe.net, **ROWS[row]))
+        folder, key = self.folder / folder_name(row) / f"seed-{seed}", [recipe, *fingerprints]
         return _cached(
             folder / "result.json", key, Result, lambda: self._scored(self.train(recipe, [data], folder), test)
         )
@@ -105,8 +107,8 @@ class DetectorStudy(Study):
         card = Card(
             name="cell", classes=plan.classes, detector=stage, calibration=Calibration(photos=Blend(detector=1))
         )
-        net = ServedNet(task, task.trained_net(pack(trained_weights(run.result))))
-        evaluation = evaluate(TorchModel(card, {}, {}, nets={"detector": net}), test, "", "")
+        net = task.trained_net(pack(trained_weights(run.result)))
+        evaluation = evaluate(TorchModel.of(card, net, map(Sample.read, test), self.hardware.device), test, "", "")
         values, cases = {score.metric: score.value for score in evaluation.scores()}, evaluation.cases
         present = [plan.classes[index] for index in np.unique(cases.labels)]
         scores = {"mAP": values["mAP"]}

@@ -6,16 +6,25 @@ import msgspec
 from msgspec.structs import replace
 
 from mien.nets.dbmda.shape import NODES, DetectorShape
-from mien.training.engine.recipe import Recipe, Weight
+from mien.nets.layers import Count
+from mien.training.engine.recipe import Recipe, Share, Weight
 
 
-class DetectorRecipe(Recipe, frozen=True, kw_only=True, tag="detector"):
+class PastingRecipe(Recipe, frozen=True, kw_only=True):
+    pasted: Share = 0  # of the views that show one of the data's crops of faces; see pasting.py
+    voted_share: Share = 0.15  # of those that are FER+'s, where the data has measured faces too
+    hardship: Share = 0  # of the faces that are dim, of those that are covered, and of those that are turned any way
+
+
+class DetectorRecipe(PastingRecipe, frozen=True, kw_only=True, tag="detector"):
     net: DetectorShape = DetectorShape()
     backbone_weights: str | None = None  # a YOLOX-s checkpoint for CSPDarknet, or a model for a MobileNet
     view: Literal["faces", "photos"] = "photos"  # mosaics of faces at chosen sizes, or whole photos
     side: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 320
     banded: bool = False  # each level serves its own face sizes; see loss.py
-    mine: bool = False  # the --init model labels bare boxes, and its false boxes are shown often; see mining.py
+    mine: bool = False  # the --init model teaches expressions, and its false boxes are shown often; see mining.py
+    new_neck: bool = False  # --init may have another neck and head; the layers that differ start afresh
+    pasted_sizes: tuple[Count, Count] = (11, 170)  # the least and the most, in pixels
     # For the card of a detector that trains on faces; see inference/card.py.
     native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = 280
     size_penalty: Weight = 1.1
@@ -52,12 +61,48 @@ _SHIPPED = DetectorRecipe(
     class_weight=0.3,
     banded=True,
 )
+_HARD = replace(
+    _SHIPPED,
+    net=replace(_NARROW, fused=()),
+    new_neck=True,
+    mine=True,
+    pasted=0.25,
+    hardship=0.14,
+    class_weight=0.2,
+    landmark_weight=3,
+    epochs=100,
+    val_samples=256,
+    epoch_samples=12288,
+    batch=96,
+    rate=2e-3,
+    precision="bf16-mixed",
+    seed=2,
+)
 RECIPES = {
+    "detector": _HARD,
+    "db-mda": replace(
+        _HARD,
+        net=replace(_NARROW, widths=(96, 32, 96, 96), head_width=64, head_depth=2, fused=NODES),
+        side=160,
+        native_side=112,
+        size_penalty=0,
+        pasted=0.72,
+        voted_share=0.45,
+        pasted_sizes=(34, 130),
+        hardship=0.03,
+        class_weight=2,
+        landmark_weight=1,
+        epoch_samples=6144,
+        batch=96,
+        rate=3e-3,
+    ),
     "db-mda-n": _SHIPPED,
     "db-mda-n-mined": replace(_SHIPPED, mine=True, landmark_weight=3, epochs=34, rate=1.5e-3, seed=1),
     "thermal-detector": replace(
         _SHIPPED,
         modality="thermal",
+        net=replace(_NARROW, fused=()),
+        new_neck=True,
         native_side=190,
         size_penalty=0,
         epochs=6,
@@ -73,11 +118,15 @@ RECIPES = {
         net=replace(_NARROW, widths=(32, 32, 32, 32), head_width=32, fused=NODES),
         backbone_weights="default",
         side=96,
-        epochs=2,
-        batch=32,
+        epochs=3,
+        epoch_samples=16384,
+        val_samples=256,
+        batch=128,
         optimiser="muon",
         momentum=0.9,
-        rate=4e-3,
+        rate=5e-3,
+        decay="linear",
+        class_weight=3,
         landmark_weight=0,
     ),
 }

@@ -1,14 +1,15 @@
 """The detector's network, loss, card and graph."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from msgspec.structs import replace
 from torch import Tensor
 from torch.export import Dim
+from torch.utils.data import default_collate
 
 from mien.datasets.samples import Sample
 from mien.errors import ModelError, UsageError
@@ -16,19 +17,42 @@ from mien.inference.card import DetectorCard, Training
 from mien.inference.model import load_model
 from mien.nets.dbmda.darknet import Darknet
 from mien.nets.dbmda.gates import GraphChannelAttention
+from mien.nets.dbmda.head import Cells
 from mien.nets.dbmda.net import DetectorNet
 from mien.nets.dbmda.shape import DARKNET
 from mien.training.engine.grad_cam import Heat, Question
 from mien.training.engine.task import Context, StageLoader, Task, TrainedStage
 from mien.training.engine.weights import read_checkpoint, unpack_into
 from mien.training.tasks.detector.heat import heat_of
+from mien.training.tasks.detector.labels import Labels
 from mien.training.tasks.detector.loss import Truth, detection_losses
 from mien.training.tasks.detector.mining import mine, model_to_mine
-from mien.training.tasks.detector.recipes import RECIPES, DetectorRecipe
-from mien.training.tasks.detector.samples import LARGEST_FACE_SHARE, Scenes, require_boxed_photos
+from mien.training.tasks.detector.pasting import is_pasted, without_faces_of
+from mien.training.tasks.detector.recipes import RECIPES, DetectorRecipe, PastingRecipe
+from mien.training.tasks.detector.samples import LARGEST_FACE_SHARE, Scenes
 
 
-class DetectorTask(Task[DetectorRecipe]):
+class PastingTask[R: PastingRecipe](Task[R]):
+    """It learns from whole photos, and from crops of faces that it pastes into them."""
+
+    held_out: Sequence[Sample] = ()
+
+    def prepare(self, samples: list[Sample], context: Context) -> list[Sample]:
+        is_crop = is_pasted if self.recipe.pasted else lambda sample: False
+        photos = super().prepare([each for each in samples if not is_crop(each)], context)
+        if not context.is_training:
+            self.held_out = photos
+        return [*self.mined(photos, context), *filter(is_crop, samples)]
+
+    @abstractmethod
+    def mined(self, photos: list[Sample], context: Context) -> list[Sample]:
+        """With what the --init model adds to them."""
+
+    def pooled(self, samples: list[Sample], context: Context) -> list[Sample]:
+        return without_faces_of(self.held_out, samples) if context.is_training else samples
+
+
+class DetectorTask(PastingTask[DetectorRecipe]):
     recipe_type, named_recipes, stage, reframes = DetectorRecipe, RECIPES, "detector", False
 
     @property
@@ -39,19 +63,18 @@ class DetectorTask(Task[DetectorRecipe]):
         path, is_used = self.recipe.backbone_weights, self.recipe.pretrained and not has_init
         return [load(path, [self.stage])] if path and is_used and self.recipe.net.backbone != DARKNET else []
 
-    def prepare(self, samples: list[Sample], context: Context) -> list[Sample]:
-        samples = super().prepare(samples, context)
+    def mined(self, photos: list[Sample], context: Context) -> list[Sample]:
         if self.recipe.mine and context.is_training:
-            return mine(samples, model_to_mine(context.init), context.track)
-        return samples
+            return mine(photos, model_to_mine(context.init), context.track)
+        return photos
 
     def pool(self, samples: list[Sample], context: Context) -> Scenes:
-        require_boxed_photos(samples, self.stage)
-        return Scenes(samples, self.classes, self.recipe)
+        return Scenes(self.pooled(samples, context), self.classes, self.recipe)
 
     def build(self, *, pretrained: bool) -> DetectorNet:
         path = self.recipe.backbone_weights
         net = DetectorNet(self.recipe.net, len(self.classes) or 1, pretrained=pretrained and not path)
+        net.takes_other_necks = self.recipe.new_neck
         if pretrained and path and not isinstance(net.backbone, Darknet):
             unpack_into(net.backbone, load_model(path).weights.get("detector", b""), within="backbone.")
         elif pretrained and isinstance(net.backbone, Darknet):
@@ -66,12 +89,12 @@ class DetectorTask(Task[DetectorRecipe]):
         return net
 
     @staticmethod
-    def collate(items: list[tuple[Tensor, Truth]]) -> tuple[Tensor, list[Truth]]:
-        return torch.stack([scene for scene, _ in items]), [truth for _, truth in items]
+    def collate(items: list[tuple[np.ndarray, Labels]]) -> tuple[Tensor, Truth]:
+        return default_collate([scene for scene, _ in items]), Truth.of([labels for _, labels in items])
 
     def measure(self, net: Any, batch: Any) -> dict[str, Tensor]:
-        scenes, truths = batch
-        parts = detection_losses(net(scenes), truths, banded=self.recipe.banded)
+        scenes, truth = batch
+        parts = detection_losses(net(scenes), truth, banded=self.recipe.banded)
         extra = self.recipe.class_weight * parts["class"] + self.recipe.landmark_weight * parts["landmarks"]
         if weight := self.recipe.adjacency_weight:
             extra = extra + weight * sum(
@@ -98,19 +121,22 @@ class DetectorTask(Task[DetectorRecipe]):
 
     def graph_outputs(self, net: Any, pixels: Tensor) -> dict[str, Tensor]:
         """One picture in, a column for each cell out."""
-        cells = net(pixels)
-        return {
-            "boxes": cells.boxes[0].T,
-            "scores": cells.objectness[0].sigmoid(),
-            "landmarks": cells.landmarks[0].flatten(1).T,
-            "logits": cells.classes[0].T,
-        }
+        return {name: values[0] for name, values in outputs_of(net(pixels)).items()}
 
     def int8_outputs(self) -> tuple[str, ...]:
         return () if self.recipe.net.backbone == DARKNET else ("scores",)
 
     def explain(self, net: Any, question: Question) -> list[Heat]:
         return [heat_of(net, question)]
+
+
+def outputs_of(cells: Cells) -> dict[str, Tensor]:
+    return {
+        "boxes": cells.boxes.mT,
+        "scores": cells.objectness.sigmoid(),
+        "landmarks": cells.landmarks.flatten(2).mT,
+        "logits": cells.classes.mT,
+    }
 
 
 def has_landmarks(samples: Sequence[Sample]) -> bool:

@@ -6,10 +6,11 @@ import msgspec
 from msgspec.structs import replace
 
 from mien.nets.verifier import VerifierShape
-from mien.training.engine.recipe import Recipe, Weight
+from mien.training.engine.recipe import Weight
+from mien.training.tasks.detector.recipes import PastingRecipe
 
 
-class VerifierRecipe(Recipe, frozen=True, kw_only=True, tag="verifier"):
+class VerifierRecipe(PastingRecipe, frozen=True, kw_only=True, tag="verifier"):
     """It learns from the false boxes of the --init model's detector."""
 
     net: VerifierShape = VerifierShape()
@@ -25,7 +26,22 @@ class VerifierRecipe(Recipe, frozen=True, kw_only=True, tag="verifier"):
 
 
 _VERIFIER = VerifierRecipe(epochs=30, epoch_samples=32768, val_samples=3000, batch=128, rate=1.5e-3)
+_HARD = replace(_VERIFIER, hard=True, objectness_weight=3, epochs=20, rate=1.2e-3, seed=4)
 RECIPES = {
     "verifier": _VERIFIER,
-    "verifier-hard": replace(_VERIFIER, hard=True, objectness_weight=3, epochs=20, rate=1.2e-3, seed=4),
+    "verifier-hard": _HARD,
+    "thermal-verifier": replace(
+        _VERIFIER,
+        modality="thermal",
+        native_side=240,
+        objectness_weight=3,
+        epochs=10,
+        epoch_samples=8192,
+        val_samples=768,
+        batch=64,
+        rate=1e-3,
+    ),
+    "verifier-pasted": replace(
+        _HARD, pasted=0.3, hardship=0.14, epochs=60, epoch_samples=16384, val_samples=512, batch=256, seed=5
+    ),
 }

@@ -9,16 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mien.datasets.measured import MARGIN
 from mien.datasets.samples import Sample
 from mien.imaging import degrade
 from mien.imaging.boxes import centres, move_boxes, sizes
 from mien.imaging.face import MIRRORED_LANDMARKS, cut_around
 from mien.imaging.resample import PAD_GREY, view_matrix
-from mien.training.tasks.detector.samples import SMALLEST_FACE, Decoded, photometric_jitter
+from mien.training.tasks.detector.decoded import Decoded
+from mien.training.tasks.detector.labels import SMALLEST_FACE
+from mien.training.tasks.detector.pasting import Crops, paste, placing, scrap_of
+from mien.training.tasks.detector.samples import CLEAR_SIZE, dimmed, photometric_jitter, photos_and_crops
 from mien.training.tasks.verifier.recipes import VerifierRecipe
 
 FACE_SHARE, DECOY_SHARE = 0.45, 0.45  # the other boxes miss a face, or frame a whole group
-CLEAR_SIZE = 20  # pixels
+PASTED_SIZES = (14, 90)  # pixels, of the faces that pasted crops stand for
 LANDMARK_SIZE = 32  # pixels; on a smaller face landmarks are mostly guesses, and count less
 # A box is on a face if it is so many sizes off at most, and at most twice or half as large.
 MOST_OFFSET, MOST_RATIO = 0.5, 2
@@ -35,8 +39,10 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    def __init__(self, photos: Sequence[Sample], recipe: VerifierRecipe) -> None:
+    def __init__(self, samples: Sequence[Sample], recipe: VerifierRecipe) -> None:
+        photos, crops = photos_and_crops(samples, "verifier", pastes=bool(recipe.pasted))
         self.photos, self.recipe, self.decoded = photos, recipe, Decoded(photos)
+        self.crops = Crops(crops, (), recipe.voted_share)
         self.faces = [
             (index, box) for index, photo in enumerate(photos) for box in photo.boxes if sizes(box) >= SMALLEST_FACE
         ]
@@ -64,13 +70,41 @@ class Candidates:
         slack = 1 if is_decoy or kind > 1 - FACE_SHARE else 7
         size = max(2.0, float(sizes(box)) * math.exp(random.normal(0, 0.13 * slack)))
         centre = centres(box) + random.normal(0, 0.09 * slack, 2) * size
-        return self._cut(index, centre, size, random)
+        if self.crops and slack == 1 and not is_decoy and random.random() < self.recipe.pasted:
+            return self._pasted(index, random)
+        return self._cut(index, centre, size, random, is_decoy=is_decoy)
 
-    def _cut(self, index: int, centre: np.ndarray, size: float, random: np.random.Generator) -> Candidate:
+    def _pasted(self, index: int, random: np.random.Generator) -> Candidate:
+        """One of the crops, over any part of a photo. Its box is only typical, and is not learnt."""
+        side, image = self.recipe.side, self.decoded[index]
+        size, unit = math.exp(random.uniform(*np.log(PASTED_SIZES))), side / self.recipe.margin
+        crop = self.crops.draw(random, self.recipe.hardship * (size >= CLEAR_SIZE))
+        centre, own_size = side / 2 + random.normal(0, 0.09, 2) * unit, unit * math.exp(random.normal(0, 0.13))
+        matrix = placing(crop, centre, own_size, self._lean(random, 1))
+        place = np.array(image.shape[1::-1]) * random.uniform(0.15, 0.85, 2)
+        pixels = cut_around(image, place, side * random.uniform(0.5, 2), 0, side)
+        paste(pixels, crop, matrix, random)
+        pixels = degrade.coarsen(pixels, size / unit) if size < unit else pixels
+        landmarks = (crop.labels.landmarks[0] @ matrix[:, :2].T + matrix[:, 2] - side / 2) / unit
+        return self._candidate(pixels, size, 1.0, np.full(4, np.nan), landmarks, random)
+
+    def _lean(self, random: np.random.Generator, weight: float) -> float:
+        """A box comes turned upright by the detector's landmarks, but those can be quite wrong."""
+        if random.random() < weight * self.recipe.hardship / 2:
+            return random.uniform(-180, 180)
+        return random.normal(0, 32 if random.random() < 0.3 else 6)
+
+    def _cut(
+        self, index: int, centre: np.ndarray, size: float, random: np.random.Generator, *, is_decoy: bool
+    ) -> Candidate:
         photo, side, margin = self.photos[index], self.recipe.side, self.recipe.margin
-        degrees = random.normal(0, 32 if random.random() < 0.3 else 6)
+        degrees = self._lean(random, 0.3 * (size >= CLEAR_SIZE))
         crop = cut_around(self.decoded[index], centre, margin * size, degrees, side)
-        crop, to_units = _varied(crop, side / margin, size, random), view_matrix(centre, 1 / size, degrees, 0, 0)
+        if is_decoy and self.crops and random.random() < self.recipe.pasted / 2:
+            scrap = scrap_of(crop, np.full(2, side / 2), side / margin * MARGIN)
+            crop = cv2.flip(crop, -1)
+            paste(crop, scrap, placing(scrap, np.full(2, side / 2), side / margin, 0), random)
+        to_units = view_matrix(centre, 1 / size, degrees, 0, 0)
         boxes = move_boxes(np.concatenate([photo.boxes, photo.crowds]), to_units)
         offsets = np.abs(centres(boxes)).max(axis=1) / np.sqrt(sizes(boxes).clip(1e-6))
         misses = np.maximum(offsets / MOST_OFFSET, np.abs(np.log(sizes(boxes).clip(1e-6))) / math.log(MOST_RATIO))
@@ -79,6 +113,20 @@ class Candidates:
             is_face = 1.0 if face < len(photo.boxes) else math.nan
             if face < len(photo.boxes):
                 box, landmarks = boxes[face], photo.landmarks[face] @ to_units[:, :2].T + to_units[:, 2]
+        return self._candidate(crop, size, is_face, box, landmarks, random)
+
+    def _candidate(
+        self,
+        crop: np.ndarray,
+        size: float,
+        is_face: float,
+        box: np.ndarray,
+        landmarks: np.ndarray,
+        random: np.random.Generator,
+    ) -> Candidate:
+        crop = _varied(crop, self.recipe.side / self.recipe.margin, size, random)
+        if random.random() < self.recipe.hardship / 2:
+            crop = dimmed(crop, random)
         if random.random() < 0.5:
             crop, box = crop[:, ::-1].copy(), box[[2, 1, 0, 3]] * [-1, 1, -1, 1]
             landmarks = landmarks[MIRRORED_LANDMARKS] * [-1, 1]

@@ -12,16 +12,15 @@ from mien.datasets.samples import Sample
 from mien.errors import UsageError
 from mien.inference.card import Training, VerifierCard
 from mien.nets.verifier import VerifierNet
-from mien.training.engine.task import Context, Task
+from mien.training.engine.task import Context
 from mien.training.tasks.detector.mining import model_to_mine
-from mien.training.tasks.detector.samples import require_boxed_photos
-from mien.training.tasks.detector.task import has_landmarks
+from mien.training.tasks.detector.task import PastingTask, has_landmarks
 from mien.training.tasks.verifier.mining import mine_decoys, mine_hard_decoys
 from mien.training.tasks.verifier.recipes import RECIPES, VerifierRecipe
 from mien.training.tasks.verifier.samples import Candidates
 
 
-class VerifierTask(Task[VerifierRecipe]):
+class VerifierTask(PastingTask[VerifierRecipe]):
     recipe_type, named_recipes, stage, reframes = VerifierRecipe, RECIPES, "verifier", False
     other_init_stages = ("detector",)  # for its backbone
 
@@ -29,13 +28,12 @@ class VerifierTask(Task[VerifierRecipe]):
     def learns_classes(self) -> bool:
         return False
 
-    def prepare(self, samples: list[Sample], context: Context) -> list[Sample]:
+    def mined(self, photos: list[Sample], context: Context) -> list[Sample]:
         mine = mine_hard_decoys if self.recipe.hard and context.is_training else mine_decoys
-        return mine(super().prepare(samples, context), model_to_mine(context.init), context.track)
+        return mine(photos, model_to_mine(context.init), context.track)
 
     def pool(self, samples: list[Sample], context: Context) -> Candidates:
-        require_boxed_photos(samples, self.stage)
-        return Candidates(samples, self.recipe)
+        return Candidates(self.pooled(samples, context), self.recipe)
 
     def build(self, *, pretrained: bool) -> VerifierNet:
         return VerifierNet(self.recipe.net, self.recipe.side, pretrained=pretrained)
