@@ -175,8 +175,8 @@ def test_a_video_of_one_frame_has_a_lane(show, doubt):
 def test_mistakes_are_by_class_weakest_first_and_scores_stay_beside_their_class(show, astronaut):
     long = "a_participant_with_a_very_long_name_in_the_second_session.jpg"
     for name in ("happy/a.jpg", "happy/b.jpg", "happy/dark.jpg", f"sad/{long}"):
-        save(Path("faces", name), astronaut[::2, ::2] * ("dark" not in name))
-    succeed("evaluate", "default", "--data", "faces", "--report", "r.html")
+        save(Path("ours", name), astronaut[::2, ::2] * ("dark" not in name))
+    succeed("evaluate", "default", "--data", "ours", "--report", "r.html")
     page = show()
     assert words(page, ".mistakes h3") == "sad 1 of 1 face wrong happy 1 of 3 faces wrong"
     assert words(page, ".mistakes p") == "The model answered:happy 1 The model answered:undetected 1"
@@ -201,8 +201,8 @@ def test_accuracy_is_given_by_the_models_doubt(show, astronaut):
         "happy/soft": cv2.GaussianBlur(clear, (0, 0), 6),
         "sad/dark": 0 * clear,
     }.items():
-        save(Path(f"faces/{name}.png"), picture)
-    succeed("evaluate", "measures", "--data", "faces", "--report", "r.html")
+        save(Path(f"ours/{name}.png"), picture)
+    succeed("evaluate", "measures", "--data", "ours", "--report", "r.html")
     rows = show().locator("section:has-text('By doubt') tbody tr").all_inner_texts()
     assert [row.split("\t")[:2] for row in rows] == [["none", "1"], ["not found", "1"], ["not usable: blurred", "1"]]
 
