@@ -10,6 +10,7 @@ from benchmarks import cluster, distant, lightfield, measures, scale, server, th
 from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
 from benchmarks.commands import commands
 from benchmarks.contenders import Mien, Peer, without_int8, without_reader
+from benchmarks.main_face import main_face
 from benchmarks.robustness import robustness
 from benchmarks.speed import install_sizes, measure_speed
 from mien.imaging.measures import ACTIONS
@@ -26,6 +27,7 @@ PARTS = [
     "size",
     "video",
     "tracking",
+    "main-face",
     "long-video",
     "thermal",
     "depth",
@@ -169,6 +171,8 @@ def main() -> int:
         measured["of 102 people in one booth, joined"] = scores["all 102, for 0.5 s each"]["people joined"]
         print_table(video.sittings(ours, data, work), digits=0)
         print_table(video.smoothing(measuring, data / "london", work), digits=3)
+    if "main-face" in parts:
+        print_table(main_face(ours.model, data / "london", work))
     if "long-video" in parts:
         measured |= video.memory(ours, data / "london", work, options.long_height)
     if "fusion" in parts:

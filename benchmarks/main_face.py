@@ -38,7 +38,7 @@ def scenes(neutral: np.ndarray, smiling: np.ndarray, stranger: np.ndarray) -> di
         ),
         "away for over a minute": scene(seated((0, 2)), seated((63, 65)), poster, 65),
         "a stranger in the seat meanwhile": scene(
-            seated((0, 2)), seated((4, 6)), Actor(stranger, seated((2.5, 3.5))), 6
+            seated((0, 2)), seated((4, 6)), Actor(stranger, seated((2.4, 3.6))), 6
         ),
     }
 
@@ -66,7 +66,7 @@ def kept_shares(scene: Scene, clip: Path, analyzer: mien.Analyzer) -> tuple[floa
 def main_face(model: str, london: Path, work: Path, people: int = 24) -> dict[str, dict[str, float]]:
     """With the last people of the London set, since the first half set the limit on resemblance."""
     names = sorted(path.name for path in (london / "neutral").iterdir())[-people:]
-    plain, smiling = ([head_of(london / kind / name, 56) for name in names] for kind in ("neutral", "smiling"))
+    plain, smiling = ([head_of(london / kind / name, 56) for name in names] for kind in ("neutral", "happy"))
     analyzer, shares = mien.Analyzer(model, threads=1), defaultdict(list)
     for number in range(people):
         for name, scene in scenes(plain[number], smiling[number], plain[number - 1]).items():

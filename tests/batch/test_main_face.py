@@ -78,11 +78,13 @@ def test_a_resumed_run_chooses_from_the_whole_video(runner, session, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a larger bystander", "a stranger in the seat meanwhile"])
-def test_nobody_else_is_kept(analyzer, heads, tmp_path, name):
+def test_nobody_else_is_kept(analyzer, heads, tmp_path, name, recwarn):
     kept, wrong = kept_shares(scenes(heads[0], heads[0], heads[1])[name], tmp_path / "a.mp4", analyzer)
+    assert "stranger" not in name or "while the main one is away" in str(recwarn.pop(UserWarning).message)
     assert kept > 0.8 and wrong == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*could be its main one")
 def test_a_photo_keeps_its_largest_face_and_a_damaged_video_its_rows(talk, photos, runner, analyzer):
     (photos / "cut.mp4").write_bytes(talk.read_bytes()[: talk.stat().st_size * 2 // 3])
     shutil.rmtree(photos / "more")

@@ -142,6 +142,8 @@ def _labels(name, seed, beside=None, opens=""):
         if not (folder / name).exists():
             for picture in ("a.jpg", "b.jpg", "WIDER_train/c.jpg")[: 3 if "wider" in name else 2]:
                 save(folder / picture, np.zeros((8, 8), np.uint8))
+            if "a.mp4" in seed:
+                write_video(folder / "a.mp4", numbered(30), fps=10)
             for other, text in (beside or {}).items():
                 (folder / other).write_text(text)
         (folder / name).write_bytes(content)
@@ -223,6 +225,12 @@ _FER = f"emotion,pixels,Usage\n3,{' '.join(['7'] * 2304)},Training\n"
 _YOLO_BOX, _YOLO_NAMES = "0 0.5 0.5 0.25 0.25\n", "path: .\ntrain: .\nval: [.]\nnames:\n  0: happy\n  1: sad\n"
 _YOLO_LIST = "train: train.txt\nnames: [happy]\n"
 _MANIFEST = "path,expression,subject,split,x1,y1,x2,y2,depth\na.jpg,happy,7,train,1,2,5,6,\nb.jpg,sad,8,val,,,,,a.jpg\n"
+_CODED_EAF = (
+    '<ANNOTATION_DOCUMENT><HEADER><MEDIA_DESCRIPTOR MEDIA_URL="a.mp4"/></HEADER><TIME_ORDER>'
+    '<TIME_SLOT TIME_SLOT_ID="s" TIME_VALUE="0"/><TIME_SLOT TIME_SLOT_ID="e" TIME_VALUE="900"/></TIME_ORDER>'
+    '<TIER TIER_ID="face"><ANNOTATION><ALIGNABLE_ANNOTATION TIME_SLOT_REF1="s" TIME_SLOT_REF2="e">'
+    "<ANNOTATION_VALUE>happy</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION></TIER></ANNOTATION_DOCUMENT>"
+)
 _AFFECTNET = "subDirectory_filePath,face_x,face_y,face_width,face_height,expression\na.jpg,1,2,3,4,1\n"
 
 TARGETS = {
@@ -243,6 +251,10 @@ TARGETS = {
     "mxf": _framing("mxf", "a.mxf", codec="mpeg2video", fps=25),
     "card": Target(_card_seed, _card),
     "manifest": _labels("labels.csv", _MANIFEST),
+    "coded": _labels(
+        "labels.csv", "path,start,end_ms,expression,box\na.mp4,0:01,2000,happy,\na.mp4,0,900,sad,1 2 5 6\n"
+    ),
+    "coded-elan": _labels("a.eaf", _CODED_EAF),
     "coco": _labels("faces.json", json.dumps(_COCO), opens="faces.json"),
     "voc": _labels("a.xml", _VOC),
     "yolo": _labels("a.txt", _YOLO_BOX, {"data.yaml": _YOLO_NAMES}),

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 from faster_coco_eval import COCO, COCOeval_faster
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score
 from torchmetrics.functional.classification import multiclass_calibration_error
 
-from mien.metrics.classification import calibration_error, mean_recall
+from mien.metrics.classification import calibration_error, kappa, mean_recall
 from mien.metrics.detection import average_precision, match_by_centre, match_by_overlap
 from mien.metrics.intervals import share, with_interval
 
@@ -63,3 +63,13 @@ def test_average_precision_equals_cocos():
 def test_a_few_units_that_agree_by_chance_give_no_less_than_the_binomial_interval():
     hits, units = np.r_[np.arange(50) < 33, np.arange(50) < 34], np.arange(100) // 50
     assert with_interval(share(hits, units), 2) == pytest.approx((67, 57.3, 75.4), abs=0.1)  # SciPy's Wilson
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_kappa_is_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    labels, units, counts = random.integers(3, size=60), np.arange(60) // 6, random.integers(3, size=10)
+    answers = np.where(random.random(60) < 0.3 * seed, labels, random.integers(4, size=60))
+    expected = cohen_kappa_score(labels, answers, sample_weight=counts[units])
+    assert kappa(labels, answers, units).measure(counts) == pytest.approx(expected)
+    assert not kappa(0 * labels, answers, units).samples

@@ -37,12 +37,7 @@ class MainFaces:
                 yield shared | {"status": "no_face", "message": ONLY_OTHERS}
 
     def notices(self, paths: Iterable[str], journal: Journal) -> Iterator[str]:
-        for path in paths:
-            main = self.of(path, journal)
-            if main.has_rival:
-                yield f"{path}: another face could be its main one; check the choice with --annotate."
-            if main.instead_s >= 1:
-                yield (
-                    f"{path}: left out {main.instead_s:,.1f} s of a face that shows only while the main one is away. "
-                    "If that is the same person, predict without --main-face, and summarize with --merge."
-                )
+        doubts = [f"{path}: {doubt}." for path in paths for doubt in self.of(path, journal).doubts()]
+        yield from doubts
+        if doubts:
+            yield "Check with --annotate. To choose yourself, leave out --main-face, and summarize with --merge."

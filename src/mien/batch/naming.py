@@ -59,7 +59,7 @@ def names_for_sources(sources: Iterable[str], folder: Path, suffix: str) -> dict
         source: [part for part in re.split(r"[/\\]", source.replace(":", "-")) if part.strip(".")] or ["source"]
         for source in sources
     }
-    shared = len(os.path.commonprefix([own[:-1] for own in parts.values()]))
+    shared = len(os.path.commonprefix([own[:-1] for own in parts.values()]))  # noqa: RUF071 (these are lists)
     named = [Source(source, Path(*own[shared:]), "video") for source, own in parts.items()]
     return plan_names(named, folder, lambda each: ([each.name.stem, each.name.name], suffix))
 

@@ -1,6 +1,7 @@
 """Coded video: stretches of time with a label each, from a manifest's rows or from an ELAN tier."""
 
 import math
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -59,8 +60,11 @@ def times_in(tags: dict[str, str], columns: Mapping[str, tuple[str, float | None
     return start, end
 
 
-def frames_of(video: Path, stretches: Sequence[Stretch], problems: Problems) -> list[Sample]:
-    """Spread evenly over each stretch, clear of its ends, where coders agree least."""
+def frames_of(video: Path, home: Path, stretches: Sequence[Stretch], problems: Problems) -> list[Sample]:
+    """Spread evenly over each stretch, clear of its ends, where coders agree least.
+
+    A recording is named by its path from `home`, so that the splits stay the same when the data moves.
+    """
     from mien.media.stills import length_of  # PyAV takes a while to import
 
     stretches, samples = sorted(stretches, key=lambda each: each[:2]), list[Sample]()
@@ -72,19 +76,20 @@ def frames_of(video: Path, stretches: Sequence[Stretch], problems: Problems) -> 
     except InputError as error:
         problems.skipped.extend(f"{each.where}: {error}" for each in stretches)
         return []
+    recording = Path(os.path.relpath(video, home) if video.drive == home.drive else video).as_posix()
     for start, end, label, tags, where, box in stretches:
         if start >= length or math.inf > end > length + _OVERRUN_S:
             fault = f"{start:g} s to {end:g} s lies beyond the end of {video.name}, at {length:.1f} s"
             problems.mistakes.append(f"{where}: {fault}; are the times in seconds?")
             continue
-        tags = tags if any(map(tags.get, GROUPS)) else {**tags, "recording": _short(video)}
+        tags = tags if any(map(tags.get, GROUPS)) else {**tags, "recording": recording}
         whole = Sample.boxed(video, [(box, label)], is_partial=True) if box else Sample(video, expression=label)
         count = max(1, round((span := min(end, length) - start) * FRAMES_PER_S))
         samples += [replace(whole, tags=tags, time_s=round(start + span * (n + 0.5) / count, 3)) for n in range(count)]
     return samples
 
 
-def read_tiers(files: Collection[Path], tier: str | None, problems: Problems) -> list[Sample]:
+def read_tiers(files: Collection[Path], home: Path, tier: str | None, problems: Problems) -> list[Sample]:
     """Of ELAN files. Time without an annotation has no label; it is not taken for neutral."""
     coded: dict[Path, list[Stretch]] = {}
     for file in files:
@@ -101,7 +106,9 @@ def read_tiers(files: Collection[Path], tier: str | None, problems: Problems) ->
                     Stretch(start, end, class_name(text), tags, f"{file}, {name} at {start:g} s")
                     for start, end, text in labelled
                 )
-    return [sample for video, stretches in coded.items() for sample in frames_of(video, stretches, problems)]
+    return [
+        sample for video, stretches in coded.items() for sample in frames_of(video, home.resolve(), stretches, problems)
+    ]
 
 
 def _video_of(file: Path, media: Sequence[str]) -> Path:
@@ -112,8 +119,3 @@ def _video_of(file: Path, media: Sequence[str]) -> Path:
         if place.is_file():
             return place.resolve()
     raise InputError(f"{file}: its video {media[0]} is not there; put it beside the ELAN file")
-
-
-def _short(video: Path) -> str:
-    """Each participant's folder may hold a file of the same name."""
-    return "/".join(video.absolute().parts[-2:])

@@ -178,10 +178,12 @@ def _read_folder(root: Path, modality: Modality, problems: Problems) -> Dataset 
 
 def _read_elan(path: Path, tier: str | None, problems: Problems) -> Dataset | None:
     """A file, or all under a folder, in which folders may be named for their splits."""
-    splits: dict[str | None, list[Path]] = {}
+    splits, home = dict[str | None, list[Path]](), path if path.is_dir() else path.parent
     for file in files_under(path, {".eaf"}) if path.is_dir() else [path]:
         splits.setdefault(None if file == path else split_named(file.relative_to(path).parts[0]), []).append(file)
-    frames = [each for split, files in splits.items() for each in _as_split(read_tiers(files, tier, problems), split)]
+    frames = [
+        each for split, files in splits.items() for each in _as_split(read_tiers(files, home, tier, problems), split)
+    ]
     return Dataset("ELAN", frames) if splits else None
 
 

@@ -62,7 +62,9 @@ def read_manifest(path: Path, problems: Problems | None = None) -> list[Sample]:
                 own.append((line, tags, box, label))
     if not (line or problems.mistakes):
         raise InputError(f"{path} has no rows")
-    photos = [frame for video, stretches in coded.items() for frame in frames_of(video, stretches, problems)]
+    photos = [
+        frame for video, stretches in coded.items() for frame in frames_of(video, path.parent, stretches, problems)
+    ]
     for file, own in rows.items():
         if not own[0][2]:
             photos.append(Sample(Path(file), expression=own[0][3], tags=own[0][1]))

@@ -2,12 +2,13 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from mien.media.photo import Photo
 from mien.modalities import AUTO, NAMES
 from mien.modalities.base import DecodeOptions, Input
 from mien.modalities.inputs import workers_for
+
+if TYPE_CHECKING:
+    from mien.inference.census import MainFace
 
 type _Item = bytes | DecodedInput | Source | np.ndarray | InputError
 
@@ -163,8 +167,13 @@ class Analyzer:
         if isinstance(video, Source) and video.kind == "camera":
             raise UsageError("main_face is chosen at the end of a recording, so it cannot go with a camera")
         runner, given = self._runner, video.path if isinstance(video, Source) else video
+
+        def warn(main: MainFace) -> None:
+            for doubt in main.doubts():
+                warnings.warn(f"{given if isinstance(given, str) else 'the recording'}: {doubt}", stacklevel=4)
+
         tracked = runner.track(video, sampling)
-        return main_faces(tracked, runner.model_for(video).modality.frames(given, sampling, runner.options))
+        return main_faces(tracked, runner.model_for(video).modality.frames(given, sampling, runner.options), warn)
 
     def _items(self, inputs: Photo | Iterable[Photo], rate: float | None) -> Iterator[_Item]:
         """A Source for each file, light field or camera that is named, and the photos and arrays given."""

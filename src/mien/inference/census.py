@@ -3,7 +3,7 @@
 Like the tracker that carries it, a census is a value, and its size does not grow with the number of frames.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -102,6 +102,12 @@ class MainFace(NamedTuple):
     tracks: frozenset[int] = frozenset()
     has_rival: bool = False  # another face came close, or is far more alive
     instead_s: float = 0  # for how long faces were seen that never were beside it, and so may be the same person
+
+    def doubts(self) -> Iterator[str]:
+        if self.has_rival:
+            yield "another face could be its main one"
+        if self.instead_s >= 1:
+            yield f"left out {self.instead_s:,.1f} s of a face that shows only while the main one is away"
 
 
 class Census(msgspec.Struct, frozen=True, kw_only=True):
