@@ -7,12 +7,13 @@ RUNS ?= runs
 TERMS = terms=Non-commercial research only, as the training data requires.
 SCENES = --data $(DATA)/wider/train.json --data $(DATA)/expw/train.json --data $(DATA)/no-people-split/train.json
 FACES = --data $(DATA)/fer2013 --data $(DATA)/expw/train.json
+PASTED = --data $(DATA)/faces/faces.npz --data $(DATA)/fer2013
 MEASURED = --data $(DATA)/faces/faces.npz --data $(DATA)/fer2013 --data $(DATA)/no-people-split/train.json
 # Such as: --device cuda --workers 15
 HARDWARE ?= --workers 1
 WEIGHTS = src/mien/weights
 
-.PHONY: demo test lint fuzz model measures-model thermal-model benchmark always
+.PHONY: demo test lint fuzz model measures-model detector-model db-mda-model thermal-model benchmark always
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python scripts/demo_photos.py demo/photos
@@ -51,13 +52,29 @@ measures-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DAT
 		$(MEASURED) $(HARDWARE)
 	$(BIN)/mien export $(RUNS)/face-reader --out $(WEIGHTS)/measures.mien --overwrite
 
-thermal-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
+# These two do not start afresh: they go on from the weights of the default model that is in the tree.
+detector-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
+	$(BIN)/mien train detector --init default --out $(RUNS)/pasted-detector --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
+	$(BIN)/mien train verifier-pasted --init default --out $(RUNS)/pasted-verifier --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
+	$(BIN)/mien export $(RUNS)/pasted-detector $(RUNS)/pasted-verifier --out $(WEIGHTS)/default.mien --overwrite
+
+db-mda-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
+	$(BIN)/mien train db-mda --init default --out $(RUNS)/db-mda --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
+	$(BIN)/mien export $(RUNS)/db-mda --base none --out $(WEIGHTS)/db-mda.mien --overwrite
+
+thermal-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
 	$(BIN)/python scripts/split_thermal.py $(DATA)/thermal/cftd/labels.csv $(RUNS)/cftd.csv
+	$(BIN)/python scripts/thermal_negatives.py $(RUNS)/no-faces $(DATA)/thermal/chips/train.json \
+		$(DATA)/wider/train.json $(DATA)/no-people-split/train.json
 	$(BIN)/mien train thermal-detector --init default --out $(RUNS)/thermal-detector --set "$(TERMS)" \
-		--data $(DATA)/thermal/chips/train.json --data $(RUNS)/cftd.csv --data $(DATA)/no-people-split/train.json
-	$(BIN)/mien train thermal-reader --init $(RUNS)/thermal-detector/model.mien --out $(RUNS)/thermal-reader \
-		--set "$(TERMS)" --data $(RUNS)/cftd.csv --data $(DATA)/fer2013
-	$(BIN)/mien export $(RUNS)/thermal-reader --test --out $(WEIGHTS)/thermal.mien --overwrite
+		--data $(DATA)/thermal/chips/train.json --data $(RUNS)/cftd.csv --data $(DATA)/no-people-split/train.json $(HARDWARE)
+	$(BIN)/mien train thermal-verifier --init $(RUNS)/thermal-detector/model.mien --out $(RUNS)/thermal-verifier --set "$(TERMS)" \
+		--data $(DATA)/thermal/chips/train.json --data $(RUNS)/cftd.csv --data $(RUNS)/no-faces/train.json $(HARDWARE)
+	$(BIN)/mien train thermal-reader --init $(RUNS)/thermal-verifier/model.mien --out $(RUNS)/thermal-reader \
+		--set "$(TERMS)" --data $(RUNS)/cftd.csv --data $(DATA)/fer2013 $(HARDWARE)
+	$(BIN)/mien train thermal-face-reader --init $(RUNS)/thermal-verifier/model.mien --out $(RUNS)/thermal-face-reader \
+		--set "$(TERMS)" --set grey_reader=$(RUNS)/thermal-reader --data $(RUNS)/cftd.csv --data $(DATA)/faces/faces.npz $(HARDWARE)
+	$(BIN)/mien export $(RUNS)/thermal-face-reader --test --out $(WEIGHTS)/thermal.mien --overwrite
 
 benchmark: $(VENV)/dev.installed $(DATA)/no-people-split/train.json $(PEERS)/human/installed
 	$(BIN)/python -m benchmarks --data $(DATA) --shared $(SHARED) --peers $(PEERS)

@@ -6,7 +6,20 @@ import statistics
 import sys
 from pathlib import Path
 
-from benchmarks import cluster, distant, lightfield, measures, scale, server, thermal, training, usable, video
+from benchmarks import (
+    cluster,
+    distant,
+    finding,
+    lightfield,
+    measures,
+    one_pass,
+    scale,
+    server,
+    thermal,
+    training,
+    usable,
+    video,
+)
 from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
 from benchmarks.commands import commands
 from benchmarks.contenders import Mien, Peer, without_int8, without_reader
@@ -19,6 +32,8 @@ PEERS = ["face-api", "human-fast", "fer"]
 PARTS = [
     "accuracy",
     "robustness",
+    "finding",
+    "one-pass",
     "measures",
     "usable",
     "speed",
@@ -46,7 +61,7 @@ TARGETS = {
     "not uncertain": (AT_LEAST, 80),
     "right when not uncertain": (AT_LEAST, 95),
     "ExpW right": (AT_LEAST, 42),
-    "WIDER found": (AT_LEAST, 85),
+    "WIDER found": (AT_LEAST, 87),
     "WIDER precision": (AT_LEAST, 94),
     "WIDER iou": (AT_LEAST, 73),
     "London accuracy": (AT_LEAST, 86),
@@ -60,6 +75,10 @@ TARGETS = {
     **{f"au{number:02} correlation": (AT_LEAST, 0.9) for number in (1, 2, 4, 12, 26, 43)},
     "masked faces not usable": (AT_LEAST, 95),
     "clear faces not usable": (AT_MOST, 3),
+    "one pass, FER+ in pictures": (AT_LEAST, 85),
+    "one pass, London": (AT_LEAST, 80),
+    "one pass, CelebA smiles": (AT_LEAST, 85),
+    "one pass, fifty faces, times the default": (AT_MOST, 1),
     "no-people boxes": (AT_MOST, 4),
     "photo, times the fastest peer": (AT_LEAST, 5),
     "in a folder, times the fastest peer": (AT_LEAST, 8),
@@ -118,6 +137,7 @@ def main() -> int:
     parser.add_argument("--peer", action="append", help=f"a peer to run; by default {', '.join(PEERS)}")
     parser.add_argument("--model", default="default")
     parser.add_argument("--measuring-model", default="measures", help="one with a face reader")
+    parser.add_argument("--one-pass-model", help="one without a reader, which the part one-pass needs")
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--long-height", type=int, default=180, help="of the 60-minute video; 1080 takes much longer")
     parser.add_argument("--fusion-step", type=int, default=1, help="take every so many faces of FER+")
@@ -145,6 +165,10 @@ def main() -> int:
         measured |= accuracy[ours.name]
     if "speed" in parts:
         measured |= against_peers({each.name: measure_speed(each, data / "photos", work) for each in contenders})
+    if "finding" in parts:
+        print_table(finding.by_group(ours.model, data))
+    if "one-pass" in parts and (single := options.one_pass_model):
+        measured |= one_pass.accuracy(single, data) | one_pass.crowd(single, ours.model, data, work)
     if "robustness" in parts:
         print_table(robustness(ours.model, data))
     if "measures" in parts:

@@ -19,29 +19,41 @@ from mien.training.tasks.detector.task import outputs_of
 BATCH = 64
 
 
-@dataclass(frozen=True)
-class TorchModel(Model):
-    """It knows only the pictures that it was made for. Those go through the network ahead of time, in batches."""
+class BatchedGraph:
+    """It answers as a detector's graph does. Pictures that it is told of ahead go through the network in batches."""
 
-    outputs: dict[bytes, dict[str, np.ndarray]] = field(default_factory=dict, repr=False)
+    def __init__(self, net: nn.Module, device: str) -> None:
+        self.net, self.device, self.outputs = net.eval().to(device), device, dict[bytes, dict[str, np.ndarray]]()
 
-    @staticmethod
+    def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        if (key := _digest(pixels[0])) not in self.outputs:
+            self.expect(pixels)
+        return self.outputs[key]
+
     @torch.no_grad()
-    def of(card: Card, net: nn.Module, images: Iterable[np.ndarray], device: str) -> TorchModel:
-        assert card.detector
-        levels = (level for image in images for level in pyramid(card.detector, image, None))
-        inputs = sorted((pad_to_multiple(level, COARSEST_STRIDE) for level in levels), key=np.shape)
-        net, outputs = net.eval().to(device), {}
-        for _, alike in groupby(inputs, np.shape):
+    def expect(self, pictures: Iterable[np.ndarray]) -> None:
+        for _, alike in groupby(sorted(pictures, key=np.shape), np.shape):
             for batch in batched(alike, BATCH, strict=False):
-                named = outputs_of(net(torch.from_numpy(np.stack(batch)).to(device)))
+                named = outputs_of(self.net(torch.from_numpy(np.stack(batch)).to(self.device)))
                 arrays = {name: values.cpu().numpy() for name, values in named.items()}
                 for index, pixels in enumerate(batch):
-                    outputs[_digest(pixels)] = {name: values[index] for name, values in arrays.items()}
-        return TorchModel(card, {}, {}, outputs=outputs)
+                    self.outputs[_digest(pixels)] = {name: values[index] for name, values in arrays.items()}
+
+
+@dataclass(frozen=True)
+class TorchModel(Model):
+    detector: BatchedGraph | None = field(default=None, repr=False)
+
+    @staticmethod
+    def of(card: Card, net: nn.Module, images: Iterable[np.ndarray], device: str) -> TorchModel:
+        """`images` are those that it will be asked about."""
+        assert card.detector
+        levels = (level for image in images for level in pyramid(card.detector, image, None))
+        (graph := BatchedGraph(net, device)).expect(pad_to_multiple(level, COARSEST_STRIDE) for level in levels)
+        return TorchModel(card, {}, {}, detector=graph)
 
     def graph(self, stage: str, threads: int, device: str) -> Any:
-        return lambda pixels: self.outputs[_digest(pixels[0])]
+        return self.detector
 
 
 def _digest(pixels: np.ndarray) -> bytes:
