@@ -51,10 +51,14 @@ class ViewAttention(nn.Module):
 class Branch(nn.Module):
     """(B, P, H, W, 3) uint8 planes of one part to features."""
 
+    mean: Tensor
+    std: Tensor
+
     def __init__(self, part: Part, shape: FieldShape, classes: int, *, pretrained: bool) -> None:
         super().__init__()
         self.backbone = timm_model(shape.backbone, pretrained=pretrained, num_classes=0, global_pool="")
-        self.mean, self.deviation = (self.backbone.pretrained_cfg[name] for name in ("mean", "std"))  # type: ignore[index]
+        for name in ("mean", "std"):
+            self.register_buffer(name, torch.tensor(self.backbone.pretrained_cfg[name]), persistent=False)  # type: ignore[index]
         with torch.no_grad():
             width = self.backbone.eval()(torch.zeros(1, 3, 64, 64)).shape[1]
         if part == "views":
@@ -66,8 +70,7 @@ class Branch(nn.Module):
         self.train()
 
     def forward(self, planes: Tensor) -> Tensor:
-        mean, deviation = (torch.tensor(each, device=planes.device) for each in (self.mean, self.deviation))
-        images = ((planes.flatten(0, 1).float() / 255 - mean) / deviation).permute(0, 3, 1, 2)
+        images = ((planes.flatten(0, 1).float() / 255 - self.mean) / self.std).permute(0, 3, 1, 2)
         return self.block(self.gather(self.backbone(images).mean(dim=(2, 3)).unflatten(0, (-1, planes.shape[1]))))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from support import read_rows, succeed, write_patches
+from support import call_mien, read_rows, succeed, write_patches
 
 import mien
 from mien.datasets.layouts import read_dataset
@@ -14,10 +14,12 @@ from mien.modalities.lightfield.render import portrait_field
 from mien.nets.lightfield import FieldNet, FieldShape, fuse_decisions
 from mien.training.engine.optimiser import learning_rate
 from mien.training.engine.run import Run
+from mien.training.engine.task import Context
 from mien.training.engine.weights import trained_weights
 from mien.training.explain.explanation import explain
 from mien.training.settings import load_recipe
 from mien.training.studies import lightfield as study
+from mien.training.tasks.lightfield.paper_samples import Stacks
 from mien.training.tasks.registry import RECIPES, task_of
 from mien.training.train import train
 
@@ -146,6 +148,53 @@ def test_the_study_keeps_people_apart_and_its_branches_fuse_export_and_explain(m
     why = explain(Pipeline(loaded, crops=True), mien.read_light_field(manifest.with_name("0.npy")))
     assert [heat.title for heat in why.heats] == ["all-in-focus branch", "views branch"]
     assert sum(why.attention.values()) == pytest.approx(1)
+
+
+def test_selected_stacks_are_those_that_their_recipe_would_cut(manifest):
+    samples, classes = read_dataset(manifest, "lightfield", crops=True).samples[:4], ("high", "low")
+    whole, some = (load_recipe(f"lightfield-{name}", TINY) for name in ("m7", "m5"))
+    selected = Stacks(samples, classes, whole, Context()).selected([3, 0], some)
+    cut = Stacks([samples[3], samples[0]], classes, some, Context())
+    for at in (0, 1):
+        torch.testing.assert_close(selected[at], cut[at])
+        torch.testing.assert_close(*(each.draw(np.random.default_rng(at), at / 2) for each in (selected, cut)))
+
+
+def test_a_study_that_is_cut_short_reports_whole_rows_and_goes_on_without_checkpoints(manifest, tmp_path, monkeypatch):
+    settings = [f"--set={each}" for each in (*TINY, "epochs=1", "epoch_samples=8")]
+    call = [
+        "study",
+        "lightfield",
+        "--data",
+        manifest,
+        "--out",
+        tmp_path,
+        "--crops",
+        "--protocol=sse",
+        "--branches-only",
+    ]
+    trained, fit = [], study.fit
+
+    def fit_until_stopped(task, *others):
+        trained.append(task.recipe.net.parts[0])
+        if len(trained) == 4:
+            raise KeyboardInterrupt
+        return fit(task, *others)
+
+    monkeypatch.setattr(study, "fit", fit_until_stopped)
+    assert call_mien(*call, *settings).returncode
+    (first,) = read_rows(tmp_path / "scores.csv")
+    for checkpoint in tmp_path.rglob("*.ckpt"):
+        checkpoint.unlink()
+    assert "other settings" in call_mien(*call, *settings, "--set=seed=1").stderr
+    succeed(*call, *settings)
+    assert trained == ["focus"] * 2 + ["depth"] * 3 + ["views"] * 2
+    rows = read_rows(tmp_path / "scores.csv")
+    assert (rows[0], [row["model"] for row in rows[2:5]]) == (first, ["M3", "M4 frozen", "M5 frozen"])
+    saved = [json.loads(path.read_text())["probabilities"] for path in sorted(tmp_path.glob("sse/*/m1/answers.json"))]
+    tested = [row for path in sorted(tmp_path.rglob("split.csv")) for row in read_rows(path) if row["split"] == "test"]
+    right = np.array(["high", "low"])[np.vstack(saved).argmax(axis=1)] == [row["expression"] for row in tested]
+    assert float(first["accuracy"]) == pytest.approx(100 * right.mean(), abs=0.05)
 
 
 def test_finetuning_takes_light_fields_through_the_same_command(manifest, tmp_path):

@@ -84,8 +84,8 @@ class Learner(lightning.LightningModule):
         self._measure(batch, "val")
 
     def on_train_epoch_end(self) -> None:
-        for value in self.net.state_dict().values():
-            self._require_finite(value)
+        # In one check, since each makes the CPU wait for the GPU.
+        self._require_finite(torch.cat([value.flatten().float() for value in self.net.state_dict().values()]))
         recipe, run, is_first = self.task.recipe, self.run, self.trainer.is_global_zero
         figures = {"epoch": self.current_epoch + 1, **self._figures()}
         if is_first:

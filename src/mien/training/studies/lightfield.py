@@ -1,67 +1,142 @@
 """The light-field paper's experiments: models 1 to 7, the ways to fuse, and what pre-training gives."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import filelock
+import msgspec
 import numpy as np
 import torch
 from msgspec.structs import replace
 
 from mien.concurrency import untracked
-from mien.datasets.samples import UNLABELLED, Sample
-from mien.datasets.sources import data_name
+from mien.datasets.samples import UNLABELLED, Sample, Split, classes_of
+from mien.datasets.sources import data_name, fingerprint
 from mien.datasets.splits import VAL_SHARE, Splits, folds, hold_out, write_split
-from mien.errors import InputError
+from mien.errors import InputError, UsageError
 from mien.evaluation.labelling import box_labeller, find_boxes
-from mien.metrics.intervals import share, with_interval
+from mien.files import writing
 from mien.nets.lightfield import fuse_decisions
 from mien.outputs.rows import Row
-from mien.training.engine.run import Run
-from mien.training.studies.study import Study, folder_name, table
+from mien.training.engine.loop import check_hardware, fit
+from mien.training.engine.run import Plan, Run
+from mien.training.engine.task import Context
+from mien.training.engine.weights import unpack_into
+from mien.training.studies.lightfield_report import FUSIONS, Outcome, report, score
+from mien.training.studies.study import Study, folder_name
+from mien.training.tasks.lightfield.paper_samples import Stacks
 from mien.training.tasks.lightfield.recipes import FIELD_MODELS, FieldRecipe
+from mien.training.tasks.registry import load_stage, task_of
 
 PROTOCOLS = ("SSE", "SIE")
-FUSIONS = [(level, fusion) for level in ("decision", "feature") for fusion in ("sum", "max", "product", "mean")]
-FUSIONS.append(("feature", "concatenation"))
 
 
-@dataclass
-class FieldOutcome:
-    """Of one protocol, over all its folds' N test faces."""
+class Fold(NamedTuple):
+    protocol: str
+    folder: Path
+    parts: Splits
+    fingerprints: dict[Split, str]
 
-    classes: tuple[str, ...] = ()
-    labels: list[str] = field(default_factory=list)
-    subjects: list[str] = field(default_factory=list)
-    folds: list[int] = field(default_factory=list)
-    answers: dict[str, list[str]] = field(default_factory=dict)  # by cell
+
+class Cell(NamedTuple):
+    """One run. Models that come to the same network and start share it."""
+
+    fold: Fold
+    recipe: FieldRecipe
+    pretraining: str | None
+    names: list[str]
+
+    @property
+    def run(self) -> Run:
+        return Run(self.fold.folder / folder_name(self.names[0]))
+
+    @property
+    def answers_file(self) -> Path:
+        return self.run.folder / "answers.json"
+
+    @property
+    def question(self) -> dict[str, Any]:
+        """All that its answers depend on."""
+        return {"recipe": self.recipe.stored(), "pretraining": self.pretraining, "data": self.fold.fingerprints}
+
+    def answers(self) -> np.ndarray | None:
+        """On the test part, if it has ended. They outlast the run's checkpoint, which is large."""
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            saved = msgspec.json.decode(self.answers_file.read_bytes(), type=_Answers)
+            if saved.question == self.question:
+                return np.array(saved.probabilities)
+            if not self.run.checkpoint.exists():  # with one, the run goes on or says what differs
+                raise UsageError(f"{self.answers_file} is of other settings or data; choose another --out")
+        return None
+
+
+class _Answers(msgspec.Struct):
+    question: dict[str, Any]
+    probabilities: list[list[float]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class FieldStudy(Study):
+    """Several processes may share a folder; each takes the next run that is free."""
+
     recipe: FieldRecipe
     pretraining: Sequence[Path] = ()  # data sets of plain photos; every model begins with the last
     depth_model: str | None = None
     folds: int = 10
+    branches_only: bool = False
 
     def run(self, data: Path, protocols: Sequence[str], *, crops: bool = False) -> list[Row]:
+        check_hardware(self.hardware)
+        photos = self._faces(data, protocols, crops)
+        all_folds = [
+            Fold(
+                protocol,
+                self.folder / protocol.lower() / f"fold-{number}",
+                parts,
+                {split: fingerprint(own) for split, own in parts.items()},
+            )
+            for protocol in protocols
+            for number, parts in enumerate(self._splits(photos, protocol), 1)
+        ]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        pretrained = {data_name(path): self._pretrain(path, number) for number, path in enumerate(self.pretraining, 1)}
+        cells, classes = self._cells(all_folds, list(pretrained)), classes_of(photos)
+        number_of = {id(photo): number for number, photo in enumerate(photos)}
+
+        @cache
+        def stacks() -> Stacks:
+            self.announce("depth and crops")
+            whole = replace(self.recipe, net=replace(self.recipe.net, parts=FIELD_MODELS["m7"]))
+            return Stacks(photos, classes, whole, Context(folder=self.folder))
+
+        for cell in self._claimed(cells):
+            pools = {
+                split: stacks().selected([number_of[id(photo)] for photo in own], cell.recipe)
+                for split, own in cell.fold.parts.items()
+            }
+            self._answer(cell, pools, classes, pretrained.get(cell.pretraining or ""), crops)
+            self._report(cells, classes, pretrained)
+        return self._report(cells, classes, pretrained)
+
+    def _faces(self, data: Path, protocols: Sequence[str], crops: bool) -> list[Sample]:
         photos = self.photos_of(data, self.recipe.modality, crops=crops)
         for column in ("subject", *(["session"] if "SSE" in protocols else [])):
             if not photos or not all(photo.tags.get(column) for photo in photos):
                 raise InputError(f"the study needs a manifest with a {column} in each row, unlike {data}")
+        if bare := [photo.path for photo in photos if photo.label == UNLABELLED]:
+            raise InputError(f"the study needs an expression for each light field, and {bare[0]} has none")
         self.announce("boxes")
         labeller = box_labeller(self.recipe.modality)
         boxed = [_main_face(each) for each in find_boxes(photos, labeller, untracked, reframe=True)]
         if len(boxed) < len(photos):
             missed = min({photo.path for photo in photos} - {photo.path for photo in boxed})
             raise InputError(f"no face was found in {missed}; give its box in the manifest, or pass --crops")
-        splits = {protocol: self._splits(boxed, protocol) for protocol in protocols}  # a bad one fails at once
-        pretrained = {data_name(path): self._pretrain(path, number) for number, path in enumerate(self.pretraining, 1)}
-        outcomes = {protocol: self._protocol(protocol, each, pretrained, crops) for protocol, each in splits.items()}
-        scores = [_score(name, cell, outcome) for name, outcome in outcomes.items() for cell in outcome.answers]
-        self.write(self._report(outcomes, scores, pretrained), scores)
-        return scores
+        return boxed
 
     def _splits(self, photos: Sequence[Sample], protocol: str) -> list[Splits]:
         """SSE tests on each session in turn, and SIE on each fold of people. Other people validate."""
@@ -86,106 +161,88 @@ class FieldStudy(Study):
         recipe = replace(
             self.recipe, net=replace(self.recipe.net, parts=parts), flat=True, depth_model=self.depth_model
         )
-        return self.train(recipe, [data], self.folder / "pretraining" / folder_name(f"{number} {data_name(data)}"))
+        with filelock.FileLock(self.folder / ".pretraining"):
+            return self.train(recipe, [data], self.folder / "pretraining" / folder_name(f"{number} {data_name(data)}"))
 
-    def _protocol(
-        self, protocol: str, splits: Sequence[Splits], pretrained: Mapping[str, Run], crops: bool
-    ) -> FieldOutcome:
-        outcome, inits = FieldOutcome(), {name: str(run.folder) for name, run in pretrained.items()}
-        last_init = next(reversed(inits.values()), None)
-        cells: dict[str, tuple[dict[str, Any], str | None]] = {
-            name.upper(): ({"parts": parts}, last_init) for name, parts in FIELD_MODELS.items()
-        }
-        if protocol == "SSE":
-            for level, fusion in FUSIONS:
-                cells[f"M5 {level} {fusion}"] = (
-                    {"parts": FIELD_MODELS["m5"], "level": level, "fusion": fusion},
-                    last_init,
-                )
-            for name, init in {"none": None, **inits}.items():
-                cells[f"M1 after {name}"] = {"parts": FIELD_MODELS["m1"]}, init
-        for fold, parts in enumerate(splits):
-            folder, done = self.folder / protocol.lower() / f"fold-{fold + 1}", dict[object, np.ndarray]()
-            write_split(manifest := folder / "split.csv", parts)
-            shares = {}
-            for cell, (changes, init) in cells.items():
-                recipe = replace(self.recipe, net=replace(self.recipe.net, **changes))
-                # Sum and mean of probabilities are one model.
-                key = replace(recipe.net, fusion="mean") if cell == "M5 decision sum" else recipe.net, init
-                if key not in done:
-                    run = self.train(recipe, [manifest], folder / folder_name(cell), init, crops=crops)
-                    done[key], outcome.classes = self.answers(run, manifest), run.plan().classes
-                shares[cell] = done[key]
-            alone = {own[0]: shares[name.upper()] for name, own in FIELD_MODELS.items() if len(own) == 1}
-            for name, own in FIELD_MODELS.items():
-                if len(own) > 1:
-                    logits = torch.tensor(np.array([alone[part] for part in own])).clamp(min=1e-30).log()
+    def _cells(self, all_folds: Sequence[Fold], pretrained: Sequence[str]) -> list[Cell]:
+        """Each model in all its folds before the next, so that a study which is cut short has whole rows."""
+        last, cells = pretrained[-1] if pretrained else None, dict[object, Cell]()
+
+        def add(name: str, protocols: Sequence[str], start: str | None, **changes: Any) -> None:
+            recipe = replace(self.recipe, net=replace(self.recipe.net, **changes))
+            for fold in (each for each in all_folds if each.protocol in protocols):
+                cells.setdefault((fold.folder, recipe.net, start), Cell(fold, recipe, start, [])).names.append(name)
+
+        for name, parts in FIELD_MODELS.items():
+            if len(parts) == 1 or not self.branches_only:
+                add(name.upper(), PROTOCOLS, last, parts=parts)
+        for level, fusion in () if self.branches_only else FUSIONS:
+            same = "mean" if (level, fusion) == ("decision", "sum") else fusion  # once the answers sum to 1
+            add(f"M5 {level} {fusion}", ["SSE"], last, parts=FIELD_MODELS["m5"], level=level, fusion=same)
+        for start in (None, *pretrained) if pretrained else ():
+            add(f"M1 after {start or 'none'}", ["SSE"], start, parts=FIELD_MODELS["m1"])
+        return list(cells.values())
+
+    def _claimed(self, cells: Sequence[Cell]) -> Iterator[Cell]:
+        """Those that have not ended, each under a lock. Those that another process holds are waited for at the end."""
+        for waits in (False, True):
+            for cell in cells:
+                cell.run.folder.mkdir(parents=True, exist_ok=True)
+                with suppress(filelock.Timeout), filelock.FileLock(cell.run.folder / ".claim", blocking=waits):
+                    if cell.answers() is None:
+                        yield cell
+
+    def _answer(
+        self, cell: Cell, pools: Mapping[Split, Stacks], classes: tuple[str, ...], start: Run | None, crops: bool
+    ) -> None:
+        """An ordinary run on the fold's manifest, but from stacks that are cut already."""
+        run, recipe, task = cell.run, cell.recipe, task_of(cell.recipe, classes)
+        self.announce(run.folder.relative_to(self.folder).as_posix())
+        manifest, init = cell.fold.folder / "split.csv", start and str(start.folder.absolute())
+        plan = Plan(
+            recipe=recipe.stored(),
+            classes=classes,
+            data=(str(manifest.absolute()),),
+            crops=crops,
+            fingerprint=cell.fold.fingerprints["train"],
+            samples=len(pools["train"]),
+            init=init,
+            version=version("mien"),
+        )
+        run.require_own()
+        run.require_same(plan, FieldRecipe)
+        write_split(manifest, cell.fold.parts)
+        torch.manual_seed(recipe.seed)
+        net = task.build(pretrained=recipe.pretrained and not init and not run.checkpoint.exists())
+        if init:
+            stage = load_stage(init, [task.stage])
+            unpack_into(net, stage.weights, stored_classes=stage.task.classes, classes=classes)
+        fit(task, net, pools["train"], pools["val"], run, plan, self.hardware)
+        answers = _Answers(cell.question, self.answers_on(run, pools["test"]).tolist())
+        with writing(cell.answers_file) as file:
+            file.write(msgspec.json.encode(answers))
+
+    def _report(self, cells: Sequence[Cell], classes: tuple[str, ...], pretrained: Mapping[str, Run]) -> list[Row]:
+        """Of the models that have ended in all their folds."""
+        outcomes = {}
+        for protocol in dict.fromkeys(cell.fold.protocol for cell in cells):
+            own, by_fold = [cell for cell in cells if cell.fold.protocol == protocol], dict[str, list[Any]]()
+            for cell in own:
+                for name in cell.names:
+                    by_fold.setdefault(name, []).append(cell.answers())
+            shares = {name: np.vstack(each) for name, each in by_fold.items() if all(one is not None for one in each)}
+            alone = {parts[0]: shares.get(name.upper()) for name, parts in FIELD_MODELS.items() if len(parts) == 1}
+            for name, parts in FIELD_MODELS.items():
+                if len(parts) > 1 and all(alone[part] is not None for part in parts):
+                    logits = torch.tensor(np.array([alone[part] for part in parts])).clamp(min=1e-30).log()
                     shares[f"{name.upper()} frozen"] = fuse_decisions(logits, self.recipe.net.fusion).numpy()
-            for cell, each in shares.items():
-                outcome.answers.setdefault(cell, []).extend(outcome.classes[at] for at in each.argmax(axis=1))
-            outcome.labels += [photo.label for photo in parts["test"]]
-            outcome.subjects += [photo.group for photo in parts["test"]]
-            outcome.folds += [fold] * len(parts["test"])
-        return outcome
-
-    def _report(
-        self, outcomes: Mapping[str, FieldOutcome], scores: Sequence[Row], pretrained: Mapping[str, Run]
-    ) -> list[str]:
-        by_cell = {(row["protocol"], row["model"]): row for row in scores}
-
-        def accuracy(protocol: str, cell: str) -> str:
-            row = by_cell.get((protocol, cell))
-            return f"{row['accuracy']} ({row['low']} to {row['high']})" if row else ""
-
-        models = [name.upper() for name in FIELD_MODELS]
-        lines = [
-            "# Light-field study\n",
-            f"`{self.recipe.net.backbone}` on crops {self.recipe.side} px high. Accuracy is in percent, over the test "
-            "faces of all folds, with 95% bootstrap intervals over subjects. SSE tests on another session of the same "
-            "people, so it is the leakier; SIE tests on other people. M1 sees the all-in-focus image, M2 depth, and M3 "
-            "the views; M4 fuses views and depth, M5 views and all-in-focus, M6 all-in-focus and depth, and M7 all "
-            "three. Fused models train jointly; `frozen` fuses the answers of M1 to M3 instead.\n",
-        ]
-        for protocol, outcome in outcomes.items():
-            rows = (
-                [cell, accuracy(protocol, cell), *(str(row[name]) for name in list(row)[6:])]
-                for cell in (*models, *(f"{name} frozen" for name in models[3:]))
-                for row in [by_cell[protocol, cell]]
-            )
-            lines += [
-                f"## {protocol}\n",
-                f"{len(outcome.labels):,} faces of {len(set(outcome.subjects))} people, in "
-                f"{max(outcome.folds) + 1} folds. The spreads are standard deviations; then come the recalls.\n",
-                table(["", "accuracy", "spread over folds", "spread over classes", *outcome.classes], rows),
-            ]
-        if "SSE" in outcomes:
-            fusions = dict.fromkeys(fusion for _, fusion in FUSIONS)
-            own = {name: run.history() for name, run in pretrained.items()}
-            columns = ["val_focus_accuracy", "val_depth_accuracy"] if self.depth_model else ["val_accuracy"]
-            lines += [
-                "## Ways to fuse: M5 under SSE\n",
-                table(
-                    ["", "decisions", "features"],
-                    (
-                        [name, *(accuracy("SSE", f"M5 {at} {name}") for at in ("decision", "feature"))]
-                        for name in fusions
-                    ),
-                ),
-                "## Pre-training: M1 under SSE\n",
-                table(
-                    [
-                        "pre-trained on",
-                        "M1",
-                        *["its own validation accuracy", "the same on depth maps"][: len(columns)],
-                    ],
-                    (
-                        [name, accuracy("SSE", f"M1 after {name}")]
-                        + [f"{100 * max(own[name][column]):.1f}" if name in own else "" for column in columns]
-                        for name in ("none", *pretrained)
-                    ),
-                ),
-            ]
-        return lines
+            tests = {cell.fold.folder: cell.fold.parts["test"] for cell in own}
+            answers = {name: np.array(classes)[each.argmax(axis=1)] for name, each in shares.items()}
+            outcomes[protocol] = Outcome(classes, list(tests.values()), answers)
+        scores = [score(protocol, name, outcome) for protocol, outcome in outcomes.items() for name in outcome.answers]
+        if scores:
+            self.write(report(self.recipe, outcomes, scores, pretrained), scores)
+        return scores
 
 
 def _main_face(photo: Sample) -> Sample:
@@ -194,14 +251,3 @@ def _main_face(photo: Sample) -> Sample:
         raise InputError(f"the study takes one labelled face in each light field, and {photo.path} has more")
     faces = [(photo.boxes[face], photo.labels[face]) for face in labelled]
     return Sample.boxed(photo.path, faces, tags=photo.tags) if faces else photo
-
-
-def _score(protocol: str, cell: str, outcome: FieldOutcome) -> Row:
-    labels, in_fold = np.array(outcome.labels), np.array(outcome.folds)
-    right, units = labels == np.array(outcome.answers[cell]), np.unique(outcome.subjects, return_inverse=True)[1]
-    accuracy, low, high = with_interval(share(right, units), int(units.max()) + 1)
-    recalls = {f"recall of {name}": 100 * float(right[labels == name].mean()) for name in outcome.classes}
-    by_fold = [100 * right[in_fold == fold].mean() for fold in np.unique(in_fold)]
-    spreads = {"fold spread": float(np.std(by_fold)), "class spread": float(np.std(list(recalls.values())))}
-    head = {"protocol": protocol, "model": cell, "faces": len(right), "accuracy": accuracy, "low": low, "high": high}
-    return head | {name: round(value, 1) for name, value in (spreads | recalls).items()}

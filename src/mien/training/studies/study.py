@@ -22,7 +22,7 @@ from mien.outputs.tables import writer_for
 from mien.training.engine.processes import Hardware
 from mien.training.engine.recipe import Recipe
 from mien.training.engine.run import Run
-from mien.training.engine.task import Context
+from mien.training.engine.task import Context, Pool
 from mien.training.engine.weights import trained_weights
 from mien.training.tasks.registry import stored_task
 from mien.training.train import train
@@ -61,15 +61,16 @@ class Study:
         train(recipe, data, run := Run(folder), init=init, crops=crops, hardware=self.hardware, say=self.say)
         return run
 
-    @torch.no_grad()
     def answers(self, run: Run, manifest: Path) -> np.ndarray:
         """A classifier's probabilities on the test part."""
-        plan, device = run.plan(), self.hardware.device
-        task, context = stored_task(plan), Context(folder=run.folder)
-        net = task.build(pretrained=False).eval().to(device)
-        net.load_state_dict(trained_weights(run.result))
+        task, context = stored_task(plan := run.plan()), Context(folder=run.folder)
         test = read_dataset(manifest, task.recipe.modality, crops=plan.crops).parts()["test"]
-        pool = task.pool(task.prepare(test, context), context)  # cut as in training
+        return self.answers_on(run, task.pool(task.prepare(test, context), context))  # cut as in training
+
+    @torch.no_grad()
+    def answers_on(self, run: Run, pool: Pool) -> np.ndarray:
+        net = stored_task(run.plan()).build(pretrained=False).eval().to(device := self.hardware.device)
+        net.load_state_dict(trained_weights(run.result))
         batches = torch.utils.data.DataLoader(pool, 16)  # type: ignore[arg-type, var-annotated]
         return torch.cat([net(batch[0].to(device)).softmax(dim=1).cpu() for batch in batches]).numpy()
 

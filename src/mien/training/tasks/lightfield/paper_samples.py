@@ -1,13 +1,12 @@
 """Training stacks for the light-field paper's models, from light fields or from plain photos."""
 
+import copy
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cv2
-import msgspec
 import numpy as np
 import torch
 
@@ -16,7 +15,7 @@ from mien.errors import ModelError
 from mien.inference.runtime import Graph
 from mien.modalities.inputs import map_samples
 from mien.modalities.lightfield.field import LightField
-from mien.modalities.lightfield.stacks import PLANES, depth_picture, paper_stack, portrait_crop
+from mien.modalities.lightfield.stacks import PLANES, Part, depth_picture, paper_stack, portrait_crop
 from mien.nets.thermal import IMAGENET
 from mien.training.engine.disk_arrays import stack_on_disk
 from mien.training.engine.task import Context
@@ -41,34 +40,53 @@ class Stacks:
         self.stacks = stack_on_disk(stacks(), context.folder)
         self._depth_model = None
         require_samples(len(self.labels))
+        self._rows, self._planes = np.arange(len(self.stacks)), np.arange(self.stacks.shape[1])
+
+    def selected(self, faces: Sequence[int], recipe: FieldRecipe) -> Self:
+        """Some of these stacks, for a recipe that takes some of their parts. Depth is too slow to work out again."""
+        planes, chosen = self._by_part(self._planes), copy.copy(self)
+        chosen.recipe, chosen.labels = recipe, [self.labels[face] for face in faces]
+        chosen._rows, chosen._planes = self._rows[faces], np.concatenate([planes[part] for part in recipe.net.parts])
+        return chosen
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: int) -> Item:
-        return torch.tensor(self.stacks[index]), self.targets[self.labels[index]], 0.0
+        return torch.from_numpy(self._stack(index)), self.targets[self.labels[index]], 0.0
 
     def draw(self, random: np.random.Generator, place: float) -> Item:
         """With the paper's augmentation, the same for all planes."""
-        stack, jitter = self.stacks[index := int(place * len(self))], self.recipe.jitter
+        stack, jitter = self._stack(index := int(place * len(self))), self.recipe.jitter
         (height, width), (turn, zoom, shear) = stack.shape[1:3], random.uniform(-1, 1, 3) * jitter
         middle, flip = np.array([width - 1, height - 1]) / 2, random.choice([-1, 1])
         linear = cv2.getRotationMatrix2D((0, 0), 100 * turn, 1 + zoom)[:, :2] @ [[flip, math.tan(shear)], [0, 1]]
         matrix, gain = np.column_stack([linear, middle - linear @ middle]), 1 + random.uniform(-8, 4) * jitter / 3
-        planes, first = [], 0
-        for part in self.recipe.net.parts:
+        planes = []
+        for part, own in self._by_part(stack).items():
             # In a mirror each diagonal of views becomes the other, backwards.
-            for plane in stack[first : (first := first + PLANES[part])][::flip]:
+            for plane in own[::flip]:
                 moved = cv2.warpAffine(plane, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
                 planes.append(moved if part == "depth" else cv2.convertScaleAbs(moved, alpha=gain))
         return torch.from_numpy(np.array(planes)), self.targets[self.labels[index]], 0.0
 
+    def _stack(self, index: int) -> np.ndarray:
+        return self.stacks[self._rows[index], self._planes]
+
+    def _by_part(self, planes: np.ndarray) -> dict[Part, np.ndarray]:
+        parts = self.recipe.net.parts
+        return dict(zip(parts, np.split(planes, np.cumsum([PLANES[part] for part in parts])[:-1]), strict=True))
+
     def _cut(self, sample: Sample, classes: Sequence[str]) -> list[tuple[np.ndarray, str]]:
         recipe, places = self.recipe, labelled_places(sample, classes)
-        if not (places and recipe.flat):
-            chosen = np.concatenate([_PLANES_OF[part] for part in recipe.net.parts])
-            stacks = _all_parts(_Key(sample, places, recipe.side, recipe.margin)) if places else []
-            return [(stack[chosen], label) for stack, (_, _, label) in zip(stacks, places, strict=True)]
+        if not places:
+            return []
+        if not recipe.flat:
+            field, parts = sample.scene(), recipe.net.parts
+            assert isinstance(field, LightField)
+            return [
+                (paper_stack(field, parts, box, roll, recipe.side, recipe.margin), label) for box, roll, label in places
+            ]
         image, pairs = sample.read(), []
         for box, roll, label in places:
             crop = portrait_crop(image, box, roll, recipe.side, recipe.margin)
@@ -85,33 +103,6 @@ class Stacks:
         if depth.ndim != 2:
             raise ModelError(f"the depth model must give one map for a picture, not an array of shape {depth.shape}")
         return depth_picture(cv2.resize(depth.astype(np.float32), crop.shape[1::-1], interpolation=cv2.INTER_AREA))
-
-
-_PLANES_OF = dict(zip(PLANES, np.split(np.arange(sum(PLANES.values())), np.cumsum([*PLANES.values()])), strict=False))
-
-
-class _Key:
-    """Equal for the same faces of the same light field, whichever split names them."""
-
-    def __init__(self, photo: Sample, places: list[Any], side: int, margin: float) -> None:
-        self.photo, self.places, self.side, self.margin = photo, places, side, margin
-        tags = {name: value for name, value in photo.tags.items() if name != "split"}
-        boxes = [(box is not None and box.tolist(), float(roll)) for box, roll, _ in places]
-        self._text = msgspec.json.encode([ascii(photo.path), photo.path.stat().st_mtime_ns, tags, boxes, side, margin])
-
-    def __hash__(self) -> int:
-        return hash(self._text)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Key) and self._text == other._text
-
-
-@lru_cache(2048)
-def _all_parts(key: _Key) -> list[np.ndarray]:
-    """Kept, since a study trains a hundred models on the same fields, and depth takes seconds for each."""
-    field = key.photo.scene()
-    assert isinstance(field, LightField)
-    return [paper_stack(field, [*PLANES], box, roll, key.side, key.margin) for box, roll, _ in key.places]
 
 
 def _load_depth_model(name: str) -> Graph:

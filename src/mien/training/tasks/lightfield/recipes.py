@@ -49,6 +49,17 @@ FIELD_MODELS: dict[str, tuple[Part, ...]] = {
 FIELD_RECIPES = {
     **{f"lightfield-{name}": replace(_FIELD, net=FieldShape(parts=parts)) for name, parts in FIELD_MODELS.items()},
     "lightfield-pretrain": replace(_FIELD, net=FieldShape(parts=("focus",)), flat=True),
+    # A study trains dozens of models, so this one has a fixed, short schedule.
+    "lightfield-short": FieldRecipe(
+        modality="lightfield",
+        epochs=2,
+        epoch_samples=4000,
+        batch=32,
+        optimiser="adam",
+        rate=1e-3,
+        decay="cosine",
+        weight_decay=0,
+    ),
     "lightfield-small": replace(
         _FIELD, net=FieldShape(backbone="mobilenetv3_small_100.lamb_in1k", width=128), side=64, rate=1e-3, epochs=30
     ),
