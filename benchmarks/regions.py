@@ -14,10 +14,15 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import mien
+from mien.batch.job import Job
+from mien.batch.targets import Outputs
+from mien.datasets.layouts import read_dataset
 from mien.imaging.boxes import centres, sizes
 from mien.imaging.face import cut_around
 from mien.imaging.points import NOSE_TIP
 from mien.imaging.regions import REGIONS
+from mien.inference.runner import Runner
+from mien.media.frame import Sampling
 from mien.modalities.thermal.formats import read_thermal
 from mien.outputs.regions import draw_regions
 from mien.outputs.shapes import draw_lines
@@ -38,9 +43,10 @@ def cftd_frames(data: Path, count: int) -> Iterator[np.ndarray]:
 
 
 def chips_frames(data: Path, analyzer: mien.Analyzer) -> Iterator[np.ndarray]:
-    files = sorted((data / "thermal" / "chips" / "train").iterdir())
-    for file in files[:: len(files) // (3 * TILES)]:
-        grey = read_thermal(file)[0][..., 0]
+    """Those with the largest faces, since most are too small to show a nose."""
+    samples = read_dataset(data / "thermal" / "chips" / "train.json", "thermal").samples
+    for sample in sorted(samples, key=lambda each: -sizes(each.boxes).max(initial=0))[: 4 * TILES : 2]:
+        grey = read_thermal(sample.path)[0][..., 0]
         if len(faces := analyzer(grey)):  # its palettes run either way, and a face is warmer than its frame
             x, y = centres(faces.boxes[0]).astype(int)
             yield np.interp(grey if grey[y, x] > grey.mean() else ~grey, (0, 255), _CHIPS_CELSIUS)
@@ -84,11 +90,6 @@ def moved_about(celsius: np.ndarray, nose: Sequence[float], size: float, seed: i
 
 def change_at_nose(frames: np.ndarray, work: Path, model: str) -> float:
     """Through the table and the trials, as a study would find it."""
-    from mien.batch.job import Job
-    from mien.batch.targets import Outputs
-    from mien.inference.runner import Runner
-    from mien.media.frame import Sampling
-
     np.save(file := work / "planted.npy", frames)
     outputs = Outputs(work / "planted.csv", overwrite=True, main_face=True)
     Job(Runner(model, threads=1), [str(file)], outputs, Sampling(rate=RATE)).write()

@@ -11,6 +11,7 @@ import numpy as np
 from mien.concurrency import run_ahead
 from mien.faces import Faces
 from mien.imaging.face import frame_of
+from mien.inference.anchoring import measured_in_place
 from mien.inference.detections import Detections
 from mien.inference.pipeline import Pipeline
 from mien.inference.smoothing import read_smoothly
@@ -31,7 +32,7 @@ def track_frames(
 ) -> Generator[TrackedFrame]:
     """With `overlap`, decoding, tracking and reading each get a thread. The answers are the same."""
     frames = run_ahead(frames) if overlap else frames
-    tracked, filters = _track(frames, pipeline, tracker), tracker.filters
+    tracked, filters, anchors = _track(frames, pipeline, tracker), tracker.filters, tracker.anchors
     with closing(run_ahead(tracked) if overlap else tracked) as states:
         for frame, tracker in states:
             assert frame.time_s is not None
@@ -40,10 +41,8 @@ def track_frames(
             before = [filters.get(number) for number in numbers]
             faces, after = read_smoothly(pipeline, frame.image, frame.time_s, Detections.joined(faces_found), before)
             filters = dict(zip(numbers, after, strict=True))
-            # Only now, so that temperatures are taken where the steadied points lie.
-            faces = pipeline.measured(pipeline.model.modality.scene_of(frame), faces)
-            faces = replace(faces, tracks=np.array(numbers, int))
-            yield TrackedFrame(frame, faces, msgspec.structs.replace(tracker, filters=filters))
+            faces, anchors = measured_in_place(pipeline, frame, replace(faces, tracks=np.array(numbers, int)), anchors)
+            yield TrackedFrame(frame, faces, msgspec.structs.replace(tracker, filters=filters, anchors=anchors))
 
 
 def _track(frames: Generator[Frame], pipeline: Pipeline, tracker: Tracker) -> Generator[tuple[Frame, Tracker]]:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from mien.imaging.appearance import compare, is_cut, look_of, scene_of
 from mien.imaging.boxes import clip, intersections, ious, sizes
+from mien.inference.anchoring import Anchor
 from mien.inference.census import Census
 from mien.inference.detections import Detections
 from mien.inference.matching import UNBROKEN, match, sightings_of
@@ -42,6 +43,7 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
     hidden: tuple[Track, ...] = ()  # the latest first
     started: int = 0  # tracks so far
     filters: dict[int, FilterState | None] = {}  # by track; whoever reads the faces keeps it
+    anchors: dict[int, Anchor | None] = {}  # likewise
     census: Census | None = None  # whoever wants the main face keeps it
 
     def step(self, frame: Frame, find: Finder, min_score: float) -> Tracker:

@@ -70,7 +70,7 @@ def test_each_region_lies_on_its_part_of_the_face(turn, scale, shift, enlarged):
         ({"change": lambda celsius: np.where(ACROSS == 100.5, np.nan, celsius)}, ()),
         ({"centre": 100 + 35j}, ["forehead"]),
         ({"centre": 100 + 135j}, ["mouth"]),
-        ({"scale": 0.2, "enlarged": 4}, ("nose", "eyes")),
+        ({"scale": 0.2, "enlarged": 4}, REGIONS),
     ],
 )
 def test_a_region_that_is_not_in_view_is_empty(options, regions):

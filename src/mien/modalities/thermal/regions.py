@@ -24,6 +24,8 @@ def region_temperatures(celsius: np.ndarray, faces: Faces) -> np.ndarray:
         if np.isnan(face.gaze).any():  # which is how the reader says that the eyes are covered
             hidden.add(EYES)
         patches = patches_of(face.points[0], face.yaw[0], face.pitch[0])
+        if any(patch.area < LEAST_PIXELS for patch in patches):  # on so small a face, all points are guesses
+            continue
         for place, region in enumerate(REGIONS):
             if region not in hidden and (own := [_mean(celsius, each) for each in patches if each.region == region]):
                 means[place] = np.mean(own)
@@ -33,7 +35,7 @@ def region_temperatures(celsius: np.ndarray, faces: Faces) -> np.ndarray:
 
 def _mean(celsius: np.ndarray, patch: Patch) -> float:
     places = patch.at(_SEEDS) - 0.5  # the first pixel spans 0 to 1
-    if patch.area < LEAST_PIXELS or (places < 0).any() or (places > np.subtract(celsius.shape[::-1], 1)).any():
+    if (places < 0).any() or (places > np.subtract(celsius.shape[::-1], 1)).any():
         return np.nan
     values = cv2.remap(
         celsius, places[None].astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
