@@ -2,13 +2,15 @@ import shutil
 
 import numpy as np
 import pytest
-from support import read_rows
+from support import STORED, read_rows
 
 import mien
 from benchmarks.clips import Actor, Scene, render, walk, write_video
 from benchmarks.main_face import kept_shares, scenes
 from mien.batch import work
 from mien.batch.job import Job
+from mien.batch.journal import open_copy
+from mien.batch.main_face import MainFaces
 from mien.batch.targets import Outputs
 from mien.inference import census
 from mien.inference.main_face import with_census
@@ -104,3 +106,10 @@ def test_a_census_stays_small(runner, talk, monkeypatch):
     tracked = with_census(runner.track(Source(str(talk), talk, "video"), Sampling(end=0.8)))
     sizes = [len(tracker.census.current[0].looks) for *_, tracker in tracked]
     assert sizes[:3] == [1, 2, 3] and max(sizes) == census.LOOKS < len(sizes)
+
+
+def test_a_stored_journal_still_tells_its_main_face():
+    with open_copy(STORED / "main-face-3.csv.journal") as journal:
+        rows = list(MainFaces().rows("talk.mp4", journal, journal.rows("talk.mp4")))
+        assert len(list(journal.rows("talk.mp4"))) == 4
+    assert [row["x1"] for row in rows] == [float(row["x1"]) for row in read_rows(STORED / "main-face-3.csv")]

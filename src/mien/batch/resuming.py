@@ -12,6 +12,7 @@ from mien.faces import COLUMNS
 from mien.media.fingerprint import stamp_of
 from mien.media.kinds import is_whole_jpeg
 from mien.media.listing import Source
+from mien.modalities import all_modalities
 
 
 def goes_on(journal: Journal, outputs: Outputs, paths: Sequence[str]) -> bool:
@@ -48,7 +49,8 @@ def fields_out_of_reach(journal: Journal, paths: Sequence[str]) -> set[str]:
     """An input that is out of reach cannot tell its modality, but its rows must keep their columns."""
     names = {name for path in paths if not stamp_of(path) for row in journal.rows(path) for name in row}
     measured = (each for each in COLUMNS if each.shown == "if measured" and names.intersection(each.names(None)))
-    return {each.field for each in measured if each.field}
+    fields = {each.field for each in measured}
+    return {field for each in all_modalities() if fields.intersection(each.measures) for field in each.measures}
 
 
 def begin_rest(journal: Journal, source: Source, annotated: Path | None, named: Mapping[Path, str]) -> WorkItem | None:
