@@ -26,6 +26,7 @@ from benchmarks.contenders import Mien, Peer, without_int8, without_reader
 from benchmarks.main_face import main_face
 from benchmarks.robustness import robustness
 from benchmarks.speed import install_sizes, measure_speed
+from benchmarks.study import hundred_hours, london_study
 from mien.imaging.measures import ACTIONS
 
 PEERS = ["face-api", "human-fast", "fer"]
@@ -52,6 +53,8 @@ PARTS = [
     "server",
     "webcam",
     "ray",
+    "study",
+    "hours",
 ]
 AT_LEAST, AT_MOST = ("at least", operator.ge), ("at most", operator.le)
 TARGETS = {
@@ -114,6 +117,12 @@ TARGETS = {
     "5xx in 10,000 requests": (AT_MOST, 0),
     "server memory, 10,000 requests over 1,000": (AT_MOST, 1.1),
     "webcam, frames a second": (AT_LEAST, 25),
+    "study, smiles in change": (AT_LEAST, 98),
+    "study, onsets within a frame": (AT_LEAST, 98),
+    "study, p of the effect": (AT_MOST, 0.001),
+    "study, median p when shuffled": (AT_LEAST, 0.05),
+    "a hundred one-hour tables, s": (AT_MOST, 120),
+    "a hundred one-hour tables, MB": (AT_MOST, 1000),
     "wheel, MB": (AT_MOST, 80),
     "base install, MB": (AT_MOST, 650),
 }
@@ -211,6 +220,8 @@ def main() -> int:
         "loading": lambda: training.loading(data, work),
         "server": lambda: server.load(ours, data / "photos", work),
         "webcam": lambda: server.webcam(ours, work),
+        "study": lambda: london_study(ours, data / "london", work),
+        "hours": lambda: hundred_hours(work),
         "ray": lambda: cluster.overhead(ours, data / "photos", work),
     }
     for part in (name for name in others if name in parts):

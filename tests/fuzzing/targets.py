@@ -37,6 +37,9 @@ from mien.modalities.thermal.flir import flir_segments, has_raw_data, read_flir
 from mien.modalities.thermal.formats import read_thermal, says_thermal
 from mien.modalities.thermal.sequences import thermal_kind
 from mien.outputs.rows import face_rows
+from mien.summary.reading import count_rows, read_recordings
+from mien.summary.study.plan import plan_of
+from mien.summary.study.study import Study
 
 
 class Target(NamedTuple):
@@ -233,7 +236,33 @@ _CODED_EAF = (
 )
 _AFFECTNET = "subDirectory_filePath,face_x,face_y,face_width,face_height,expression\na.jpg,1,2,3,4,1\n"
 
+
+def _events(name, seed, **options):
+    def check(folder, content):
+        (folder / name).write_bytes(content)
+        for events in Study([folder / name], ["p01.mp4"], plan_of(**options)).events.values():
+            assert all(np.isfinite(each.onset_s) and not each.offset_s < each.onset_s for each in events)
+
+    return Target(seed.encode, check)
+
+
+def _table(folder, content):
+    (table := folder / "a.csv").write_bytes(content)
+    counts = count_rows(table)
+    assert sorted(each.source for each in read_recordings(table, counts)) == sorted(counts)
+
+
+_TABLE = "source,frame,time_s,status,track,x1,y1,x2,y2,score,uncertain,usable,au12,p_happy,p_neutral,model,message\n"
+_TABLE += 'a.mp4,0,0.0,ok,0,1,2,3,4,0.9,true,false,,0.5,0.5,m,"a, b"\na.mp4,1,0.1,no_face,,,,,,,,,,,,m,\n'
+_PSYCHOPY_LOG = "1.0 \tEXP \tNew trial (rep=0, index=0): {'condition': 'a', 'n': [1]}\n"
+_PSYCHOPY_LOG += "1.5 \tEXP \tclip: autoDraw = True\n2.5 \tEXP \tclip: autoDraw = False\n"
+
 TARGETS = {
+    "table": Target(_TABLE.encode, _table),
+    "events": _events("e.csv", "subject,onset,offset,label,video_start\n1,14:00:02,14:00:03.5,a,14:00:00\n"),
+    "events-psychopy": _events("e.csv", "clip.started,clip.stopped,participant,\n1.5,2.5,p01,\n"),
+    "events-log": _events("e.log", _PSYCHOPY_LOG),
+    "events-elan": _events("e.txt", "clips\t\t00:00:02.000\t2.0\t00:00:03.500\t3.5\tjoke\n"),
     "flir": Target(_flir_seed, _flir),
     "thermal-csv": Target(_export_seed, _export),
     "uni-t": Target(_uni_t_seed, _uni_t),

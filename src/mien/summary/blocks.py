@@ -50,7 +50,9 @@ def read_blocks(table: Path, wanted: list[str]) -> Iterator[Block]:
         return
     for names, text in _texts(table):
         # NumPy takes no empty cell for a number. Two turns fill a run of them.
-        filled = io.StringIO(text.replace(",,", ",nan,").replace(",,", ",nan,"))
+        filled = [
+            line.replace(",,", ",nan,").replace(",,", ",nan,") if ",," in line else line for line in text.split("\n")
+        ]
         kinds = [(name, object if name in _TEXTS else float) for name in wanted]
         places = [names.index(name) for name in wanted]
         rows = np.loadtxt(filled, kinds, None, ",", usecols=places, ndmin=1, quotechar='"')

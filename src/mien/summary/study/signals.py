@@ -22,7 +22,9 @@ class Signals:
         self.names, self.starts, self.ends, self.values = list(names), starts, ends, values
         self._lengths, self._known = ends - starts, ~np.isnan(values)
         self._values = np.where(self._known, values, 0)
-        self._sums, self._times = ((each * self._lengths).cumsum(axis=1) for each in (self._values, self._known))
+        self._sums, self._times = self._values * self._lengths, self._known * self._lengths
+        for each in (self._sums, self._times):
+            each.cumsum(axis=1, out=each)
 
     def totals(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each stretch, (..., M): the sums of value times time, and the time that they cover."""
@@ -40,7 +42,7 @@ class Signals:
         if not (end > start and after > first):
             return np.full(len(self.names), np.nan), np.full(len(self.names), np.nan)
         frames = first + np.where(self._known[:, first:after], self.values[:, first:after], -np.inf).argmax(axis=1)
-        peaks = np.where(np.equal(self.names, BLINKS), np.nan, self.values[np.arange(len(frames)), frames])
+        peaks = np.where([name == BLINKS for name in self.names], np.nan, self.values[np.arange(len(frames)), frames])
         return peaks, np.where(np.isnan(peaks), np.nan, np.maximum(self.starts[frames], start))
 
     def _until(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

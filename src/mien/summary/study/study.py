@@ -133,13 +133,14 @@ class Study:
     def _baselines_from_recordings(self) -> None:
         sources = [sitting.source for sitting in self.sittings]
         pairs = pair_with_neutral(self.plan.neutral, self._neutral, sources)
+        people = [(source, *each) for source, found in self._at_rest.items() for each in found]
+        names = {sitting.name for sitting in self.sittings if sitting.name}  # theirs are nobody else's
         for sitting in self.sittings:
             paired = pairs.get(sitting.source, "")
-            people = [(source, *each) for source, found in self._at_rest.items() for each in found]
             fits = [each for each in people if sitting.name and each[1] == sitting.name]
             fits = [each for each in fits if each[0] == paired] or fits
             if not fits and sources.count(sitting.source) == 1:
-                fits = [each for each in people if each[0] == paired]
+                fits = [each for each in people if each[0] == paired and each[1] not in names]
             if len(fits) == 1:
                 sitting.baseline_source, _, levels = fits[0]
                 sitting.use_baseline(levels)
