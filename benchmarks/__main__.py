@@ -13,6 +13,7 @@ from benchmarks import (
     lightfield,
     measures,
     one_pass,
+    regions,
     scale,
     server,
     thermal,
@@ -98,6 +99,7 @@ TARGETS = {
     "peak memory at 1080p, MB": (AT_MOST, 500),
     "peak memory, 60 minutes over 6": (AT_MOST, 1.1),
     "thermal frame, times B5": (AT_LEAST, 10),
+    "planted fall, median error, °C": (AT_MOST, 0.1),
     "cotton BadPix(0.07)": (AT_MOST, 3),
     "cotton MSE x100": (AT_MOST, 1.5),
     "depth of 9x9x512x512, times decoding": (AT_MOST, 10),
@@ -214,7 +216,7 @@ def main() -> int:
             f"fusion over the centre view, {name}": row["fusion"] - row["centre view"] for name, row in scores.items()
         }
     others = {
-        "thermal": lambda: thermal.speed(data, work),
+        "thermal": lambda: thermal.speed(data, work) | regions.planted_fall(data, work),
         "depth": lambda: lightfield.depth(data, work),
         "london": lambda: training.london(data, work),
         "loading": lambda: training.loading(data, work),

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 @report_option
 @model_option
 @modality_option
-@click.option("--units", metavar="NAME", help="Of thermal values: celsius, kelvin, decikelvin or centikelvin.")
+@click.option("--units", metavar="NAME", help="Of thermal values: celsius, kelvin, centikelvin or others in the docs.")
 @grid_option
 @swap_option
 @depth_option
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 @click.option("--min-score", type=float, metavar="P", help="Lower finds more faces, and more that are none.")
 @click.option("--min-face", type=float, metavar="PIXELS", help="The smallest face to look for.")
 @click.option("--fps", type=float, metavar="N", help="Frames to read in each second of video; by default all.")
-@click.option("--rate", type=float, metavar="HZ", help="Frames in each second of a stack of pages, such as a TIFF.")
+@click.option("--rate", type=float, metavar="HZ", help="Frames a second of a stack, an array or a folder of frames.")
 @click.option("--start", type=TIME, default="0", help="Where to start in each video, as 90 or 1:30.")
 @click.option("--end", type=TIME, help="Where to stop.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Inputs at once; by default one for each core.")

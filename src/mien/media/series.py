@@ -70,6 +70,17 @@ def read_folder(folder: str, sampling: Sampling, playback: Playback) -> Generato
         yield from read_series(folder, times_at(sampling.rate, len(files)), picture, sampling, playback.after)
 
 
+def own_times(clocks: Iterable[float | None], pulse: Callable[[], object] = lambda: None) -> list[float] | None:
+    """From the first frame's, if the camera's clock tells all frames apart."""
+    stamps = list[float]()
+    for stamp in clocks:
+        pulse()
+        if stamp is None or (stamps and stamp < stamps[-1] + 1e-6):
+            return None
+        stamps.append(stamp)
+    return [round(stamp - stamps[0], 6) for stamp in stamps]
+
+
 def times_at(rate: float | None, count: int) -> list[float]:
     if not rate:
         raise InputError("it holds several frames, and no times for them; give --rate, the number in each second")

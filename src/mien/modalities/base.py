@@ -135,6 +135,10 @@ class Modality(ABC):
 
         return read_video(given, sampling, playback.after, threads=playback.threads, on_packet=playback.pulse)
 
+    def clock_of(self, frame: Path) -> float | None:
+        """When it was taken, in seconds, if its file says so exactly."""
+        return None
+
     def from_camera(self, image: np.ndarray) -> np.ndarray:
         """A camera's RGB frame as its models take it."""
         return image

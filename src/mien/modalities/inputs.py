@@ -13,7 +13,7 @@ from mien.concurrency import Progress, map_in_order, usable_cores
 from mien.errors import InputError
 from mien.media.frame import Sampling
 from mien.media.listing import Listing, list_sources
-from mien.media.series import first_leap, frame_files
+from mien.media.series import first_leap, frame_files, own_times
 from mien.modalities import AUTO, DEFAULT, all_modalities, modality_named
 from mien.modalities.base import NO_OPTIONS, DecodeOptions, Input, Modality, preview_of
 
@@ -93,7 +93,10 @@ def guesses(inputs: Iterable[tuple[str, Modality]], options: DecodeOptions) -> l
 def _guess_of_frames(path: Path, modality: Modality) -> str | None:
     with suppress(InputError):  # reading it will name the fault
         if modality.is_flat and path.is_dir():
-            leap = first_leap(frame_files(path, modality.kind_of))
+            files = frame_files(path, modality.kind_of)
+            if own_times(map(modality.clock_of, files)):
+                return "a recording that is timed by the camera's clock, in place of --rate"
+            leap = first_leap(files)
             doubt = f", although these leap from {leap[0].name} to {leap[1].name}" if leap else ""
             return f"a recording with its frames in the order of their numbers{doubt}"
     return None

@@ -74,12 +74,13 @@ def test_an_empty_cell_is_a_dead_pixel_and_moves_no_other():
     ("content", "reason"),
     [
         (lines(ROOM).replace(f",{ROOM[4, 3]},", ",>120,").encode(), "line 5: .*>120"),
+        (("n/a" + lines(ROOM)).encode(), "line 1: .*n/a"),
         (lines(ROOM)[:-12].encode(), "line 18 has 1[78] cells"),
         (lines(ROOM).encode("utf-16"), "UTF-16"),
         (b"onset,duration\n1,2\n", "without a frame"),
         (flir_tools([ROOM] * 2).encode(), "several frames"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_fault_is_named(content, reason):
     with pytest.raises(mien.InputError, match=reason):

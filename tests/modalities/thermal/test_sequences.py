@@ -8,7 +8,7 @@ import mien
 from mien.media.frame import Playback, Position, Sampling
 from mien.modalities import modality_named
 from mien.modalities.base import DecodeOptions
-from mien.modalities.inputs import modality_of_frames, stills_of
+from mien.modalities.inputs import guesses, modality_of_frames, stills_of
 
 THERMAL = modality_named("thermal")
 DOWN, ACROSS = np.mgrid[:24, :32]
@@ -94,6 +94,7 @@ def test_flirs_clock_gives_the_times_if_it_tells_the_frames_apart(tmp_path, cloc
         (tmp_path / f"FLIR{number}.jpg").write_bytes(flir_jpeg(ROOM, clock_s=1_700_000_000 + clock_s))
     assert modality_of_frames(tmp_path) is THERMAL
     assert [frame.time_s for frame in read(tmp_path)] == times
+    assert ("camera's clock" in guesses([(str(tmp_path), THERMAL)], DecodeOptions())[0]) == (times[1] != 0.25)
 
 
 @pytest.mark.parametrize(

@@ -53,8 +53,8 @@ class Block(NamedTuple):
     @property
     def is_table(self) -> bool:
         """Whether its columns have names, as a log's do. R numbers a matrix's columns as V1, V2 and so on."""
-        names = re.split("[,;\t]", self.header.rstrip().rpartition("\n")[2])
-        return sum(bool(re.search(r"[^\W\d]{2}", name)) for name in names) >= LEAST_SIDE // 2
+        lines = (re.split("[,;\t]", line) for line in self.header.splitlines())
+        return any(sum(bool(re.search(r"[^\W\d]{2}", name)) for name in names) >= LEAST_SIDE for names in lines)
 
 
 def blocks_in(file: IO[bytes]) -> Iterator[Block]:
@@ -67,17 +67,18 @@ def blocks_in(file: IO[bytes]) -> Iterator[Block]:
         start, at, row = at, at + len(line), _ROW.match(line)
         is_blank = not row and not line.strip(b',;"\t\r\n ')
         # A damaged row stays in its frame, where parsing will name it.
-        is_row = bool(row or (block and len(_DECIMAL.findall(line)) >= LEAST_SIDE))
+        is_row = bool(row) or len(_DECIMAL.findall(line)) >= LEAST_SIDE
+        is_first = bool(row and row[1])
         # A blank line ends a frame, unless labels do that or the file has one after every row.
         if is_blank and block and (spans_blanks := spans_blanks or rows < LEAST_SIDE):
             continue
-        if block and (not is_row or (row and row[1])):
+        if block and (is_first or not is_row):
             yield block
             header, block = b"", None
         if block and is_row:
             block, rows = block._replace(end=at), rows + 1
-        elif row:
-            block, rows, spans_blanks = Block(header.decode("latin-1"), number, start, at), 1, bool(row[1])
+        elif is_row:
+            block, rows, spans_blanks = Block(header.decode("latin-1"), number, start, at), 1, is_first
         elif len(header := header + line) > _LONGEST_HEADER:
             if not rows:
                 return

@@ -15,7 +15,7 @@ from mien.media.frame import Frame, Playback, Recording, Sampling
 from mien.media.kinds import VALUE_SUFFIXES, Kind
 from mien.modalities.base import FROM_START, NO_OPTIONS, DecodeOptions, Input, Modality, Scene
 from mien.modalities.thermal import simulation
-from mien.modalities.thermal.formats import read_thermal, says_thermal
+from mien.modalities.thermal.formats import clock_of, read_thermal, says_thermal
 from mien.modalities.thermal.heat import face_temperatures, is_black_hot
 from mien.modalities.thermal.regions import region_temperatures
 from mien.modalities.thermal.sequences import is_frames, read_sequence, thermal_kind
@@ -64,6 +64,9 @@ class Thermal(Modality):
         self, given: Recording, sampling: Sampling, options: DecodeOptions = NO_OPTIONS, playback: Playback = FROM_START
     ) -> Generator[Frame]:
         return read_sequence(given, sampling, options.units, playback)
+
+    def clock_of(self, frame: Path) -> float | None:
+        return clock_of(frame)
 
     def from_camera(self, image: np.ndarray) -> np.ndarray:
         return read_thermal(image)[0]

@@ -13,7 +13,7 @@ from mien.errors import InputError
 from mien.media.frame import Frame, Playback, Recording, Sampling, converted
 from mien.media.kinds import VALUE_SUFFIXES, Kind, kind_of
 from mien.media.photo import reading, source_of
-from mien.media.series import frame_files, named, read_series, times_at
+from mien.media.series import frame_files, named, own_times, read_series, times_at
 from mien.modalities.thermal import exports
 from mien.modalities.thermal.formats import Heat, Raw, clock_of, developed, raw_of, read_raw, units_of
 from mien.modalities.thermal.heat import levels_for_all
@@ -71,7 +71,8 @@ def _video_frames(path: str, sampling: Sampling, units: str | None, playback: Pl
 def _series_frames(
     series: Series, source: str, sampling: Sampling, units: str | None, playback: Playback
 ) -> Generator[Frame]:
-    times = _own_times(series, playback.pulse) or times_at(sampling.rate, len(series.names))
+    count = len(series.names)
+    times = own_times(map(series.clock, range(count)), playback.pulse) or times_at(sampling.rate, count)
     with named(series.names[0]):
         samples = [series.read(0)]
 
@@ -117,17 +118,6 @@ def _mapped(path: Path) -> np.ndarray:
 
 def _form(raw: Raw) -> str:
     return "{1}x{0} ".format(*raw.values.shape) + ("shades" if raw.values.dtype == np.uint8 else "readings")
-
-
-def _own_times(series: Series, pulse: Callable[[], object]) -> list[float] | None:
-    """From the first frame's, if the camera's clock tells all frames apart."""
-    stamps = list[float]()
-    for index in range(len(series.names)):
-        pulse()
-        if (stamp := series.clock(index)) is None or (stamps and stamp < stamps[-1] + 1e-6):
-            return None
-        stamps.append(stamp)
-    return [round(stamp - stamps[0], 6) for stamp in stamps]
 
 
 def _developer(samples: Sequence[Raw], given_units: str | None) -> Callable[[Raw], Heat]:
