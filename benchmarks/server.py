@@ -58,7 +58,7 @@ def webcam(ours: Mien, work: Path) -> dict[str, float]:
         page.wait_for_timeout(1000)
         count = """async seconds => {
             let frames = 0;
-            new MutationObserver(() => frames++).observe(document.querySelector(".boxes"), { childList: true });
+            new MutationObserver(() => frames++).observe(document.querySelector(".tags"), { childList: true });
             await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
             return frames;
         }"""
