@@ -47,7 +47,9 @@ def write_samples(folder: Path) -> None:
         cv2.cvtColor(collins[10:330, 104:344], cv2.COLOR_RGB2GRAY), (120, 160), interpolation=cv2.INTER_AREA
     )
     grey[:100] *= cv2.ellipse(np.zeros_like(grey), (60, 55), (26, 40), 0, 0, 360, 1, -1)[:100]
-    np.save(folder / "frame.npy", 21 + cv2.GaussianBlur(grey, (0, 0), 0.8) / 15.5)
+    np.save(folder / "frame.npy", celsius := 21 + cv2.GaussianBlur(grey, (0, 0), 0.8) / 15.5)
+    np.save(folder / "recording.npy", np.repeat([celsius, celsius - 0.5], 9, axis=0))
+    (folder / "stress.tsv").write_text("onset\tduration\ttrial_type\n1\t1\tstress\n")
 
 
 if __name__ == "__main__":

@@ -99,7 +99,9 @@ def test_a_video_gets_its_points_if_only_the_resumed_run_annotates(talk, tmp_pat
         return face_rows(frame, replace(faces, points=np.full_like(faces.points, frame.index)), *rest)
 
     monkeypatch.setattr(work, "face_rows", with_points)
-    monkeypatch.setattr(annotated_video, "annotate", lambda *given: drawn.append(given[1].points) or annotate(*given))
+    monkeypatch.setattr(
+        annotated_video, "annotate", lambda *given, **_: drawn.append(given[1].points) or annotate(*given)
+    )
     run(runner, [talk], table := tmp_path / "t.csv", Sampling(end=0.15), stop_after)
     run(runner, [talk], table, Sampling(end=0.15), resume=True, annotate=tmp_path / "out")
     frames = [int(row["frame"]) for row in read_rows(table)]
