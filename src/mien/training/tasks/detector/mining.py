@@ -24,7 +24,8 @@ SMALLEST_READ = 22  # pixels; the expression of a smaller face is mostly a guess
 
 def mine(photos: Sequence[Sample], model: Model, track: Progress) -> list[Sample]:
     """The photos with decoys, and with the model's probabilities on each face that it can read."""
-    pipeline = Pipeline(model, min_score=DOUBTFUL_SCORE)
+    # A verifier would hide the very mistakes that the detector is to learn from.
+    pipeline = Pipeline(model.with_card(verifier=None), min_score=DOUBTFUL_SCORE)
 
     def review(photo: Sample) -> Sample:
         faces = pipeline.analyze(photo.read())
