@@ -39,6 +39,7 @@ from mien.modalities.thermal.palettes import has_known_palette, warmth_of
 from mien.modalities.thermal.units import NO_DEGREES, check_units, evident_units, to_celsius
 
 _TEXT_BYTES = 1 << 15  # within which a line ends, and a picture's file has a zero byte
+_LARGEST = np.float32(1e30)  # beyond it lie the marks that programs put for no value
 # After a UNI-T screenshot come the clean image, turned by 180 degrees, a palette and some temperatures.
 _UNI_T_SHAPE, _UNI_T_START, _UNI_T_BYTES = (320, 240), 153_657, 230_978
 
@@ -105,7 +106,7 @@ def raw_of(values: np.ndarray, units: str | None = None) -> Raw:
         several = "; give several frames to Analyzer.stream" if values.ndim == 3 else ""
         raise InputError(f"expected numbers in shape (H, W) or (H, W, 3), got {values.dtype} {values.shape}{several}")
     check_size(*values.shape[::-1])
-    if values.dtype.kind == "f" and not (known := np.isfinite(values)).all():
+    if values.dtype.kind == "f" and not (known := np.abs(values) < _LARGEST).all():
         if not known.any():
             raise InputError("it holds only NaN or infinite values")
         values = np.where(known, values, np.nan)
