@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from mien.imaging.filters import DETAIL_SIGMA
-from mien.nets.face_reader import GREY_SIDE, FaceNet
+from mien.nets.face_reader import GREY_SIDE, FaceNet, Readings
 
 SKIN_LEVELS = 30  # of an exposed crop, whose background is black: the grey levels over which skin begins
 
@@ -18,8 +18,14 @@ class ThermalFaceNet(FaceNet):
     has_own_grey = False  # and keeps it, whatever else it starts from
 
     def grey_features(self, crops: Tensor) -> Tensor | None:
-        rests = self.training and self.grey and not self.grey.training
-        return None if rests else super().grey_features(crops)
+        return None if self._grey_rests else super().grey_features(crops)
+
+    def grey_logits(self, said: Readings) -> Tensor:
+        return torch.full_like(said.logits, torch.nan) if self._grey_rests else super().grey_logits(said)
+
+    @property
+    def _grey_rests(self) -> bool:
+        return bool(self.training and self.grey and not self.grey.training)
 
     def grey_middles(self, crops: Tensor) -> Tensor:
         """As `imaging.filters.skin_detail` would leave them."""
