@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import time
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +65,7 @@ def findings(folder: Path, latencies: dict[str, float], fps: int, shuffles: int)
     onsets = curves[curves.change >= curves.groupby("name").change.transform("max") / 2].groupby("name").time_s.min()
     errors = ((onsets - pandas.Series(latencies)) * fps).round().abs()
 
-    def p_value(conditions: Sequence[str]) -> float:
+    def p_value(conditions: np.ndarray | pandas.Series) -> float:
         with warnings.catch_warnings(action="ignore"):  # people differ so little in the control that it warns
             model = smf.mixedlm(
                 "change ~ condition", trials.assign(condition=conditions), groups="name", missing="drop"
@@ -74,7 +73,7 @@ def findings(folder: Path, latencies: dict[str, float], fps: int, shuffles: int)
             return model.fit(method="powell").pvalues["condition[T.joke]"]
 
     random = np.random.default_rng(0)
-    shuffled = [p_value(trials.groupby("name").condition.transform(random.permutation)) for _ in range(shuffles)]
+    shuffled = [p_value(random.permutation(trials.condition)) for _ in range(shuffles)]
     return {
         "study, smiles in change": int((changes.joke - changes.control.clip(0) >= LEAST_CHANGE).sum()),
         "study, smiles in the control": int((changes.control >= LEAST_CHANGE).sum()),
@@ -89,7 +88,7 @@ def london_study(ours: Mien, london: Path, work: Path, fps: int = 15) -> dict[st
     latencies = write_study(folder := work / "study", london, 102, fps)
     for words in commands(folder, ours.model, fps):
         subprocess.run([PROGRAM, *words], check=True)
-    return findings(folder, latencies, fps, shuffles=100)
+    return findings(folder, latencies, fps, shuffles=40)
 
 
 def write_hours(folder: Path, count: int) -> None:

@@ -11,6 +11,7 @@ from support import call_mien, run_mien
 
 from mien.cli.app import app
 from scripts.sample_inputs import write_samples
+from scripts.sample_study import write_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,6 +26,7 @@ def blocks(page, language):
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
     write_samples(folder := tmp_path_factory.mktemp("samples"))
+    write_study(folder, people=4, trials=2, fps=3)
     return folder
 
 

@@ -173,6 +173,7 @@ def test_other_columns_keep_their_names_and_types_and_stay_text():
         ("a.csv", "when,what\n1,a\n", [], "--column onset="),
         ("a.csv", "participant,onset,duration\np09,1,1\n", [], "'p09'"),
         ("e.csv", "participant,onset,duration\n2,1,1\n", [], "fits both p02_a.mp4 and p02_b.mp4"),
+        ("e.csv", "who,onset,duration\np01,1,1\np02_a,2,1\n", [], "--column participant=who"),
         ("sub-09_events.tsv", BIDS, [], "no event fits a video"),
         ("a.log", LOG, [], "--stimulus from trials, cross, clip"),
         ("a.txt", ELAN_TEXT, [], "--tier from other, clips"),
@@ -232,16 +233,22 @@ def test_lost_data_keeps_its_rows_and_is_explained():
     for row in rows[20:25]:
         row |= {"usable": False, "uncertain": True, "message": "turned away, low confidence"}
     rows[25:40] = [{"source": "a.mp4", "time_s": row["time_s"], "status": "no_face"} for row in rows[25:40]]
+    rows[39]["message"] = "only other faces"
     write([*rows, {"source": "b.mp4", "status": "error", "message": "empty file"}])
     study = study_of("onset\tduration\ttrial_type\n2\t2\tx\n5\t1\tx\n9\t2\tx\n20\t5\tx\n")
     assert study.trials.usable_share.tolist() == [0, 1, 0.5, 0] + [0] * 4
     assert study.trials["mean"].isna().tolist() == [True, False, False, True] + [True] * 4
     assert study.losses[["poor_events", "usable_share", "reasons"]].values.tolist() == [
-        [2, 0.2, "outside the video 60.0%; no face 15.0%; turned away 5.0%"],
+        [2, 0.2, "outside the video 60.0%; no face 14.0%; turned away 5.0%; only other faces 1.0%"],
         [4, 0, "file not read 100.0%"],
     ]
     said = "\n".join(study.notices)
     assert all(part in said for part in ("partly outside their video: x (events.tsv, line 4)", "line 5", "empty file"))
+
+
+def test_conditions_that_look_like_one_are_named():
+    write(video("a.mp4"))
+    assert "kept apart: Joke and joke" in study_of(BIDS.replace("fact", "Joke")).notices[0]
 
 
 def test_a_window_replaces_the_events_own_length():
@@ -336,7 +343,7 @@ def test_the_fast_way_through_a_table_reads_what_the_slow_way_does(kind, odd, mo
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 700)
     monkeypatch.setattr(blocks, "_BLOCK_ROWS", 7)
     rows = video("a.mp4", math.sin, 3, au43=0.25) + video(odd, math.cos, 2, message="small face, blurred", usable=False)
-    rows[3] = {"source": "a.mp4", "time_s": 0.3, "status": "no_face", "model": "m@1"}
+    rows[3] = {"source": "a.mp4", "time_s": 0.3, "status": "no_face", "model": "m@1", "message": "others"}
     rows += [{"source": odd, "status": "error", "message": "cut\nshort"}, *video("c.mp4", seconds=1)]
     fast, slow = write(rows, f"a{kind}"), write(rows, "a.jsonl")
     assert sum(len(block["status"]) for _, block in reading._plain_blocks(fast, reading.count_rows(fast))) > 20

@@ -26,6 +26,7 @@ class Recording:
     models: frozenset[str]
     failure: str
     frame_times: np.ndarray  # of every analysed frame, with or without a face
+    explained_gaps: Mapping[str, np.ndarray]  # the times of frames without a face, by their row's message
     times: np.ndarray  # (N,)
     tracks: np.ndarray
     boxes: np.ndarray
@@ -60,7 +61,8 @@ class Recorder:
         self._names = ["score", "uncertain", *BOX, *(f"p_{name}" for name in classes)]
         self.measures, self._measured = measures, array("f")
         self._usable, self._doubts = array("b"), list[str]()
-        self._empty_times, self._times, self._tracks, self._numbers = array("d"), array("d"), array("q"), array("f")
+        self._times, self._tracks, self._numbers = array("d"), array("q"), array("f")
+        self._gaps: dict[str, array[float]] = {}
 
     def add(self, row: Row) -> None:
         self.models.add(row["model"])
@@ -75,13 +77,17 @@ class Recorder:
         elif row["status"] == "error":
             self.failure = row.get("message") or "failed"
         elif time_s is not None:
-            self._empty_times.append(time_s)
+            self._add_gap(time_s, str(row.get("message") or ""))
+
+    def _add_gap(self, time_s: float, message: str) -> None:
+        self._gaps.setdefault(message, array("d")).append(time_s)
 
     def extend(self, block: Mapping[str, np.ndarray]) -> None:
         """Many rows of a video, as columns. `status` says whether a row has a face."""
         self.models.update(block["model"])
         found = block["status"]
-        self._empty_times.frombytes(block["time_s"][~found].tobytes())
+        for time_s, message in zip(block["time_s"][~found].tolist(), block["message"][~found], strict=True):
+            self._add_gap(time_s, message)
         self._doubts += map(sys.intern, block["message"][found])
         for store, names in (
             (self._times, ["time_s"]),
@@ -102,7 +108,8 @@ class Recorder:
             classes=self.classes,
             models=frozenset(filter(None, self.models)),
             failure=self.failure,
-            frame_times=np.union1d(times[~np.isnan(times)], self._empty_times),
+            frame_times=np.unique(np.concatenate([times[~np.isnan(times)], *self._gaps.values()])),
+            explained_gaps={message: np.unique(each) for message, each in self._gaps.items() if message},
             times=times[order],
             tracks=np.asarray(self._tracks)[order],
             scores=numbers[:, 0],

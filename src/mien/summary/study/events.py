@@ -4,6 +4,7 @@ import math
 import os
 import re
 import statistics
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -111,6 +112,7 @@ def _events_in(sheet: Sheet, plan: Plan, notices: Notices) -> EventsFile:
         if "video_start" in roles and whose not in starts:
             raise InputError(f"{sheet.where(line)}: {sheet.names[roles['video_start']]} is empty")
         condition = (cells[roles["condition"]] if "condition" in roles else "") or sheet.default_condition or UNNAMED
+        condition = unicodedata.normalize("NFC", condition)
         others = {name: cells[at] for at, name in carried.items()}
         source, video, participant = whose
         where, start_s = sheet.where(line), starts.get(whose)

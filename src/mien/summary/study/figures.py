@@ -41,7 +41,8 @@ class Scale(NamedTuple):
         round_steps = (each * 10 ** math.floor(math.log10(least)) for each in (1, 2, 5, 10))
         step = next(each for each in (*steps, *round_steps) if each >= least * (1 - 1e-9))
         counts = range(math.ceil(self.low / step - 1e-6), math.floor(self.high / step + 1e-6) + 1)
-        return [round(count * step, 9) for count in counts]
+        # One tick alone gives no scale.
+        return [round(count * step, 9) for count in counts] if len(counts) > 1 else self.ticks(most + 1, steps)
 
 
 def unit_of_measure(measure: str) -> str:

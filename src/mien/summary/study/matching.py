@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, lru_cache
 from pathlib import Path, PureWindowsPath
 
@@ -95,6 +95,10 @@ def events_by_source(
         # A column `video` may as well name the stimulus.
         has_videos = any(each.video and fits_of(each.video) for each in file.events)
         is_for_all = len(files) == 1 and not _is_one_persons(file, sources)
+        first_event = next(iter(file.events), None)
+        has_keys = has_videos or not first_event or (first_event.source, first_event.participant) != (None, None)
+        if is_for_all and not has_keys and len(alike) != 1 and "participant" not in plan.columns:
+            _refuse_unnamed_participants(file, fits_of)
         for event in file.events:
             keys = [key for key in (event.source, event.video if has_videos else None) if key is not None]
             keys += [] if event.participant is None else [event.participant]
@@ -122,6 +126,21 @@ def events_by_source(
             f"no event fits a video: {'; '.join(notices[_STRAYS][:3])}. The videos have names like {sources[0]}"
         )
     return _on_own_clocks(found, sources, plan)
+
+
+def _refuse_unnamed_participants(file: EventsFile, fits_of: Callable[[str], list[str]]) -> None:
+    """Everybody would get everybody's events. Numbers of trials fit videos too, but their times do not start again."""
+    restarts = any(later.onset_s <= each.onset_s for each, later in itertools.pairwise(file.events))
+    for name in file.events[0].others:
+        values = {event.others[name] for event in file.events}
+        if restarts or not all(map(str.isdigit, values)):
+            fits = {found[0] for value in values if len(found := fits_of(value)) == 1}
+            if len(fits) > max(1, len(values) / 2):
+                raise UsageError(
+                    f"the column {name} of {file.path} seems to name the videos. "
+                    f"Say so with --column participant={name}, "
+                    "or give every video all events with --column participant="
+                )
 
 
 def _is_one_persons(file: EventsFile, sources: Sequence[str]) -> bool:

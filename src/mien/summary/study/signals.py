@@ -107,6 +107,9 @@ def lost_time(
     seen = covered(person.starts, person.ends) if person else 0
     outside = "file not read" if recording.failure else OUTSIDE
     lost = {outside: ends - starts - inside, NOT_ANALYSED: inside - analysed, NO_FACE: analysed - seen}
+    for reason, times in recording.explained_gaps.items():  # as where --main-face left somebody else out
+        lost[reason] = covered(times, frame_ends[recording.frame_times.searchsorted(times)])
+        lost[NO_FACE] = lost[NO_FACE] - lost[reason]
     if person:
         frames = np.flatnonzero(~person.usable)
         doubts = recording.doubts[person.faces[frames]]

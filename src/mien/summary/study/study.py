@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,11 @@ class Study:
         self.events = events_by_source(self.files, videos, plan, self.notices)
         every = [event for each in self.events.values() for event in each]
         self.conditions = sorted({event.condition for event in every})
+        spellings = dict[str, list[str]]()
+        for name in self.conditions:
+            spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(name)
+        for alike in (each for each in spellings.values() if len(each) > 1):
+            self.notices.add("Conditions that are spelled almost alike, and were kept apart", " and ".join(alike))
         if isinstance(plan.baseline, str) and plan.baseline not in self.conditions:
             raise UsageError(f"--baseline takes FROM:TO, such as -2:0, or a condition: {', '.join(self.conditions)}")
         self.edges = _edges(every, plan)
