@@ -79,5 +79,5 @@ def real_data(tmp_path_factory):
         pytest.skip("needs the research data sets in ../shared/data")
     folder = tmp_path_factory.mktemp("data")
     names = ["fer2013", "expw", "wider", "london", "no-people", "video", "thermal", "thermal-cameras", "lightfield"]
-    subprocess.run([sys.executable, SHARED / "data" / "unpack", folder, *names], check=True)
+    subprocess.run([sys.executable, SHARED / "data" / "unpack", folder, *names, "head-model"], check=True)
     return folder

@@ -72,14 +72,21 @@ class HeadModel:
         modes = np.concatenate([self.identities[:free, self.landmarks], self.actions[:, self.landmarks]])
         is_action = np.arange(len(modes)) >= free
         costs, bounds = np.where(is_action, ACTION_COST, IDENTITY_COST), np.where(is_action, [[0], [1]], [[-3], [3]])
-        trust, amounts = np.ones((len(points), 1)), np.zeros(len(modes))
+        trust = np.ones((len(points), 1))
         trust[OUTLINE] = 0.25
-        for _ in range(4):
-            camera, shift = _camera(rest[self.landmarks] + np.tensordot(amounts, modes, 1), points, trust)
+        shape = rest[self.landmarks]
+        camera, shift = _camera(shape, points, trust)
+        for _ in range(3):
+            # Small changes of size, turn and place are free, or else the modes would stand in for them.
+            moves = [shape, *np.cross(np.eye(3)[:, None], shape), *np.eye(2, 3)[:, None].repeat(len(shape), axis=1)]
             weight = trust / np.linalg.norm(camera[0])
-            wanted = (points - shift - rest[self.landmarks] @ camera[:2].T) * weight
-            system = np.vstack([(modes @ camera[:2].T * weight).reshape(len(modes), -1).T, np.diag(costs)])
-            amounts = lsq_linear(system, np.append(wanted, np.zeros(len(modes))), tuple(bounds), "bvls").x
+            seen = (np.concatenate([modes, moves]) @ camera[:2].T * weight).reshape(-1, points.size).T
+            system = np.vstack([seen, costs[:, None] * np.eye(len(modes), seen.shape[1])])
+            wanted = np.append((points - shift - rest[self.landmarks] @ camera[:2].T) * weight, 0 * costs)
+            limits = np.hstack([bounds, [[-np.inf] * len(moves), [np.inf] * len(moves)]])
+            amounts = lsq_linear(system, wanted, tuple(limits), "bvls").x[: len(modes)]
+            shape = rest[self.landmarks] + np.tensordot(amounts, modes, 1)
+            camera, shift = _camera(shape, points, trust)
         identity, actions = amounts[:free] if identity is None else identity, amounts[free:]
         shape = self.neutral + np.tensordot(identity, self.identities, 1) + np.tensordot(actions, self.actions, 1)
         vertices = shape @ camera.T + [*shift, 0]
