@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 import zipfile
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import httpx
 import numpy as np
 import pytest
 from support import encoded, read_rows, run_mien
+from web.browser import eventually
 
 import mien
 from benchmarks.serving import serving
@@ -30,14 +30,6 @@ def as_cells(row):
         name: "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
         for name, value in row.items()
     }
-
-
-def eventually(check):
-    deadline = time.monotonic() + 30
-    while not (result := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 def uploads_in(scratch):
@@ -192,4 +184,37 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
         "--seed=1",
     ]
     result = subprocess.run([*command, "--phases=coverage,fuzzing"], capture_output=True, text=True, cwd=tmp_path)
-    assert (result.returncode, "Tested: 8" in result.stdout) == (0, True), result.stdout
+    assert (result.returncode, "Tested: 9" in result.stdout) == (0, True), result.stdout
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def test_a_zip_is_read_like_a_folder(client, astronaut):
+    photo = encoded(astronaut[::4, ::4], "JPEG")
+    content = zipped({"a b.jpg": photo, "a_b.jpg": photo, "x/a.jpg": b"", "x/.b.jpg": photo, "notes.doc": "none"})
+    answer = post(client, content, 'my "trip".zip')
+    found = [(row["source"].removeprefix('my "trip".zip/'), row["status"]) for row in answer.json()["rows"]]
+    assert (answer.status_code, found) == (200, [("a b.jpg", "ok"), ("a_b.jpg", "ok"), ("x/a.jpg", "error")])
+    assert answer.json()["skipped"] == ["notes.doc"]
+    for answer, cause in (
+        (post(client, content, member="x/a.jpg"), "empty"),
+        (post(client, content, member="../a.jpg"), "nothing named"),
+        (post(client, zipped({"notes.doc": "none"})), "no photos or videos"),
+        (post(client, zipped({f"view_{number}.jpg": photo for number in range(8)})), "is missing from a grid"),
+        (post(client, zipped({"events.csv": "onset"}), route="studies"), "table of faces"),
+        (post(client, zipped({"tables/a.csv": "a", "events.csv": ""}), route="studies"), "tables/a.csv"),
+    ):
+        assert (answer.status_code, cause in answer.json()["detail"]) == (422, True), answer.text
+        assert "mien-" not in answer.text
+
+
+def test_min_face_reaches_the_detector(client, astronaut):
+    picture = np.pad(astronaut[:256:6, 96:352:6], [(500, 500), (700, 700), (0, 0)])
+    for fields in ({}, {"min_face": 12}):
+        rows = post(client, encoded(picture, "PNG"), **fields).json()["rows"]
+        assert [row["status"] for row in rows] == ["ok" if fields else "no_face"]

@@ -5,8 +5,8 @@ import pytest
 from starlette.exceptions import HTTPException
 
 from mien.web import jobs
-from mien.web.work import Work
 from mien.web.spools import Spools
+from mien.web.work import Work
 
 
 class Counting(Work):

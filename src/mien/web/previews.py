@@ -24,15 +24,14 @@ MANY = 50  # of a zip with more inputs, the previews are smaller, or no browser 
 
 
 def of_model(model: Model) -> dict[str, Any]:
-    """With a sentence on how far it can be trusted, which is a warning unless real data backs it."""
-    card = model.card
-    scores = [each for each in card.scores if each.metric in ("accuracy", "right")]
-    shares = " and of ".join(f"{each.value:.0f}% of {each.samples:,} faces in {each.data}" for each in scores)
-    trust = f"Its expression matches the label of {shares}." if scores else "How often it is right was not measured."
-    if is_rendered := bool(scores) and all("synthetic" in each.data for each in scores):
-        trust = f"It was scored only on rendered faces. {trust}"
-    is_warning = bool(card.note) or is_rendered or not scores
-    return {"label": model.label, "modality": card.modality, "trust": card.note or trust, "is_warning": is_warning}
+    """With how far it can be trusted. Only a photo model that has scores and no note goes without a warning."""
+    card, shares = model.card, dict[str, str]()
+    for each in card.scores:
+        if each.metric in ("accuracy", "right"):
+            shares.setdefault(each.data, f"{each.value:.0f}% of {each.samples:,} faces in the data set “{each.data}”")
+    trust = f"It matches the label for {', and for '.join(shares.values())}." if shares else "It has no scores."
+    warning = card.note or (None if shares and model.modality.is_default else trust)
+    return {"label": model.label, "modality": card.modality, "trust": trust, "warning": warning}
 
 
 def of_scene(scene: Scene, model: Model, among: int) -> dict[str, Any]:

@@ -93,7 +93,7 @@ class Work:
                 photo = FIELDS.decode(photo) if isinstance(given, Item) and given.is_field else photo
                 model = self.runner.model_for(photo)
                 frames = self._of_photo(self.runner.decode(photo, model))
-            if isinstance(given, Item):
+            if isinstance(given, Item) and given.source.kind == "video":
                 said = guesses([(given.source.path, model.modality)], self.runner.options)
                 self.notices += [each.replace(given.source.path, name) for each in said]
             with closing(frames):

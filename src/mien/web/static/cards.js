@@ -55,7 +55,7 @@ export async function fill(result, file, settings, { rows, preview, detail, noti
       ? "There are no temperatures, because this file holds only shades, to which units do not apply. Export its raw values from the camera."
       : "There are no temperatures, because this file holds only shades or raw counts. If its values are degrees, choose their units under Settings, and read it again.");
   }
-  if (preview.may_be_thermal) result.note("This grey or false-colour picture may be thermal.", button("Read it as thermal", () => readAs("thermal")));
+  if (preview.may_be_thermal) result.note("This is grey or in false colours, so it may be thermal.", button("Read it as thermal", () => readAs("thermal")));
   if (preview.planes && !file && settings.modality === "auto" && !settings.grid) {
     result.note("These pictures were taken for the views of one light field.", button("Read them as photos", () => readAs("visible")));
   }

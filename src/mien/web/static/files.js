@@ -28,26 +28,31 @@ async function search(entry) {
 export function sortOut(entries, settings, suffixes) {
   const isFound = ({ name }) => name.includes("/");
   const visible = entries.filter(({ name }) => !name.includes("/.")).sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-  const hasVideo = visible.some(({ name }) => VIDEO.test(name));
+  const hasVideo = settings.rate || visible.some(({ name }) => VIDEO.test(name));
   const { tasks = [], events = [], skipped = [] } = Object.groupBy(withViewsJoined(visible, settings), (entry) => {
     if (entry.views) return "tasks";
-    const isExport = settings.modality === "thermal" && /\.(csv|txt)$/i.test(entry.name) && !/event/i.test(entry.file.name);
+    const isExport = isValues(entry.file, settings.modality);
     if (EVENTS.test(entry.name) && !isExport) return !isFound(entry) || (hasVideo && !/readme|participants/i.test(entry.file.name)) ? "events" : "skipped";
     return isExport || !isFound(entry) || [...suffixes, ".zip"].some((end) => entry.name.toLowerCase().endsWith(end)) ? "tasks" : "skipped";
   });
   return { tasks, events, skipped: skipped.map(({ name }) => name) };
 }
 
+// A thermal camera's export has the same suffixes as events.
+function isValues({ name }, modality) {
+  return modality === "thermal" && /\.(npy|csv|tsv|txt|asc)$/i.test(name) && !/event/i.test(name);
+}
+
 // Pictures that may be one input go up together. The server decides, and reads them one by one if they are not.
 function withViewsJoined(entries, { modality, rate }) {
   return [...Map.groupBy(entries, ({ name }) => name.replace(/\/?[^/]*$/, ""))].flatMap(([folder, own]) => {
-    const numbered = own.filter(({ file }) => /\d.*\./.test(file.name) && !VIDEO.test(file.name) && !/\.(zip|mat)$/i.test(file.name));
+    const numbered = own.filter(({ file }) => /\d.*\./.test(file.name) && (file.type.startsWith("image/") || (rate && isValues(file, modality))));
     const families = Map.groupBy(numbered, ({ file }) => file.name.replace(/[\d._-]/g, "").toLowerCase());
     const family = [...families.values()].reduce((most, each) => (each.length > most.length ? each : most), []);
     const parameters = own.filter(({ file }) => file.name === "parameters.cfg");
     const isSaid = modality === "lightfield" || parameters.length || /^(view|input_cam)/i.test(family[0]?.file.name);
-    const isSquare = modality === "auto" && Number.isInteger(Math.sqrt(family.length)) && family[0]?.file.type.startsWith("image/");
-    const isOne = rate ? family.length > 1 : family.length >= FEWEST_VIEWS && !EVENTS.test(family[0].name) && (isSaid || isSquare);
+    const isSquare = modality === "auto" && Number.isInteger(Math.sqrt(family.length)) && /^\D*0*[01]\D/.test(family[0]?.file.name);
+    const isOne = rate ? family.length > 1 : family.length >= FEWEST_VIEWS && (isSaid || isSquare);
     if (!isOne) return own;
     const views = [...family, ...parameters];
     return [{ name: folder || `${family[0].name} to ${family.at(-1).name}`, views }, ...own.filter((entry) => !views.includes(entry))];

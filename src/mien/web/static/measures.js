@@ -8,7 +8,7 @@ const ACTIONS = {
   au18: "lips puckered", au26: "jaw dropped", au43: "eyes closed",
 };
 const HEAD = { yaw: 60, pitch: 60, roll: 60, gaze_x: 1, gaze_y: 1 }; // how far each scale reaches
-const INTENSITY_REACH = 10;
+const INTENSITY_REACH = 15;
 
 export function colourOf(name) {
   return name === "neutral" ? GREY : (colours.get(name) ?? GREY); // mien's own would vanish on white

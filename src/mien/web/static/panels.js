@@ -4,7 +4,8 @@ import { idOf, markCurrent } from "./boxes.js";
 import { element, fromTemplate, refill } from "./dom.js";
 import { answer, groupsOf, percent, shareOf } from "./measures.js";
 
-export function showPanels({ list, media, width }, faces, current) {
+export function showPanels({ list, measures, media, width }, faces, current) {
+  measures.replaceChildren(...(current ? barsOf(current) : []));
   refill(list, faces, () => fromTemplate("face"), (panel, row) => {
     const facts = [`${row.track == null ? "Face" : "Track"} ${idOf(row)}`];
     if (row.disparity != null) facts.push(`disparity ${row.disparity.toFixed(2)}, relief ${row.relief.toFixed(2)}`);
@@ -12,7 +13,6 @@ export function showPanels({ list, media, width }, faces, current) {
     panel.querySelector("b").textContent = row.usable === false ? answer(row) : `${answer(row)} ${percent(row.confidence)}`;
     panel.querySelector(".soft").textContent = facts.join(" · ");
     panel.querySelector(".doubt").textContent = row.uncertain ? row.message : "";
-    panel.querySelector(".measures").replaceChildren(...(row === current ? barsOf(row) : []));
 
     const scale = (media.videoWidth ?? media.naturalWidth) / width;
     const side = 1.25 * Math.max(row.x2 - row.x1, row.y2 - row.y1);

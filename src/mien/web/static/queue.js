@@ -22,7 +22,7 @@ export async function take(tasks, passedOver = []) {
   const bar = page.busy.querySelector("progress");
   const outcomes = []; // true for each input that was read
   [page.busy.hidden, page.notice.textContent] = [false, ""];
-  for (let number = 1; waiting.length; number++) {
+  for (let number = 1; waiting.length && !signal.aborted; number++) {
     const [task, settings] = waiting.shift();
     const onProgress = (step, share) => {
       page.step.textContent = `${step} ${task.name} (${number} of ${number + waiting.length})`;
@@ -31,7 +31,6 @@ export async function take(tasks, passedOver = []) {
     };
     onProgress("Preparing");
     outcomes.push(...(await run(task, settings, signal, onProgress)));
-    if (signal.aborted) waiting.length = 0;
   }
   if (page.busy.contains(document.activeElement)) page.choose.focus();
   [reading, page.busy.hidden] = [null, true];
@@ -40,13 +39,14 @@ export async function take(tasks, passedOver = []) {
   const left = skipped.length ? ` Skipped, as not photos or videos: ${some(skipped.splice(0)).join("")}.` : "";
   page.notice.textContent = `${signal.aborted ? "Cancelled: " : ""}${tally}${left}`;
   noteChange();
+  if (waiting.length) take([]); // they came after the others were cancelled
 }
 
 async function run(task, settings, signal, onProgress) {
   let [identity, answer] = [task.name, null];
   try {
     identity = await identityOf(task);
-    const file = task.file ?? (await zipOf(task.views.map(({ file }) => [file.name, file]), "views.zip"));
+    const file = task.file ?? (await zipOf(task.views.map(({ file }) => [file.name, file]), task.name));
     if (file.size > server.max_upload) throw new Error(`it is over this server's limit of ${server.max_upload / 1e6} MB`);
     answer = await read({ ...settings, member: task.member, file }, signal, onProgress);
   } catch (error) {
@@ -61,7 +61,7 @@ async function run(task, settings, signal, onProgress) {
     const own = parts ? taskFor(part.member, task, parts.length) : task;
     const place = own === task ? identity : await identityOf(own);
     outcomes.set(place, !part.detail);
-    await show(place, own, settings, { ...part, rows: part.rows ?? rows.get(part.source) ?? [], isBundled: Boolean(parts) });
+    await show(place, own, settings, { ...part, rows: part.rows ?? rows.get(part.source) ?? [], file: parts && !task.views ? null : own.file });
   }
   if (cards.has(identity) && !outcomes.has(identity)) removeCard(identity); // one card has become several
   return outcomes.values();
@@ -84,10 +84,15 @@ async function show(identity, task, settings, answer) {
     old.task = task;
   } else {
     const result = Object.assign(addCard(identity, task.name), { task, settings });
-    result.buttons.prepend(button(answer.detail ? "Try again" : "Read again", () => take([{ ...task, modality: undefined }])));
-    await fill(result, answer.isBundled ? null : task.file, settings, answer, (modality) => take([{ ...task, modality }]));
+    result.buttons.prepend(button(answer.detail ? "Try again" : "Read again", () => take([again(task)])));
+    await fill(result, answer.file, settings, answer, (modality) => take([{ ...task, modality }]));
   }
   noteChange();
+}
+
+// A kind that was chosen on its card holds, unless Settings now names one.
+function again(task) {
+  return settingsFor({}).modality === "auto" ? task : { ...task, modality: undefined };
 }
 
 function some(items) {
@@ -100,6 +105,9 @@ changes.addEventListener("change", () => {
   const links = failures.map(({ name, root }) => element("a", { href: "#", onclick: () => (root.focus(), false) }, name));
   page.failures.hidden = !failures.length;
   page.failures.firstElementChild.replaceChildren(`${counted(failures.length, "file")} failed: `, ...some(links));
-  page.retry.onclick = () => reading || take(failures.map((result) => result.task));
+  page.retry.onclick = () => reading || take(failures.map((result) => again(result.task)));
 });
-page.cancel.onclick = () => reading.abort();
+page.cancel.onclick = () => {
+  waiting.length = 0;
+  reading.abort();
+};

@@ -23,7 +23,7 @@ export class Result {
     this.name = name;
     this.root = fromTemplate("result");
     this.root.querySelector("h2").textContent = name;
-    for (const part of ["buttons", "notes", "about", "view", "stage", "boxes", "tags", "tools", "controls", "list"]) {
+    for (const part of ["buttons", "notes", "about", "view", "stage", "boxes", "tags", "tools", "controls", "list", "measures"]) {
       this[part] = this.root.querySelector(`.${part}`);
     }
     this.media = this.stage.firstElementChild;
@@ -51,9 +51,9 @@ export class Result {
   }
 
   explain(settings, preview) {
-    const { trust, is_warning: isWarning } = preview.model;
-    this.about.textContent = `${describe(settings, preview)} ${isWarning ? "" : trust}`;
-    if (isWarning) this.note(`Take this model's expressions with care. ${trust}`).className = "warning";
+    const { trust, warning } = preview.model;
+    this.about.textContent = `${describe(settings, preview)} ${trust === warning ? "" : trust}`;
+    if (warning) this.note(`Take these expressions with care. ${warning}`).className = "warning";
   }
 
   // The size that the boxes refer to.
@@ -107,6 +107,7 @@ export class Result {
     this.root.style.setProperty("--zoom", this.#zoom);
     this.root.classList.toggle("enlarged", this.#zoom > 1);
     this.#centre();
+    if (this.#zoom === 1) this.tools.lastElementChild.focus(); // the button that had it is gone
     this.onZoom();
   }
 

@@ -32,7 +32,7 @@ export function describe(settings, { model, stills, grid }) {
 
 // The server's messages name the options of the command.
 export function withSettingNames(text) {
-  return text.replace(/--modality (\w+)/g, "“$1” as --modality").replace(/--([a-z-]+)/g, (option, name) => {
+  return text.replace(/(--\w+) (thermal|lightfield|m?s|\d+fps)\b/g, "“$2” as $1").replace(/--([a-z-]+)/g, (option, name) => {
     const label = document.querySelector(`[name="${CSS.escape(name.replaceAll("-", "_"))}"]`)?.labels[0];
     return label ? `“${label.firstChild.textContent.trim()}”${page.settings.contains(label) ? " under Settings" : ""}` : option;
   });

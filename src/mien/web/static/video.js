@@ -13,10 +13,11 @@ export async function showVideo(result, file, { stills, origin_s: origin }) {
   const clock = element("output");
   const play = button("Play", () => (play.textContent === "Play" ? start() : stop()));
   let { video, shift } = (file && (await playable(file, origin, timeline.times, result.stage))) ?? {};
-  let [stops, run] = [timeline.times, 0];
+  let [stops, run, drawn] = [timeline.times, 0, null];
 
   function draw(time) {
-    result.showFaces(timeline.moveTo(time));
+    const rows = timeline.moveTo(time);
+    if (rows !== drawn || !video || video.paused) result.showFaces((drawn = rows));
     clock.value = slider.ariaValueText = `${minutes(time)} / ${minutes(timeline.length)}`;
   }
 
