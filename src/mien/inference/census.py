@@ -21,6 +21,7 @@ CHECK_EVERY_S = 0.5
 LONGEST_STEP_S = 1  # that one frame stands for
 MOVED = 0.025  # face sizes
 CHANGED = 0.45  # noise, compression and light change a poster's look by up to 0.35
+NEW_EXPRESSION = 0.6  # the least step in a class's probability that is no noise
 ALIKE = 0.9  # the two most alike of 51 people in one studio are 0.93 apart
 WALKING, WALKING_WEIGHT = 0.6, 0.25  # face sizes a second; and how much such time counts
 NEAR = 2.5  # face sizes, within which somebody who walks by may hide a face
@@ -48,6 +49,7 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
     changes: int = 0
     looks: tuple[np.ndarray, ...] = ()  # each unlike the one before
     anchor: Anchor | None = None
+    probabilities: np.ndarray | None = None  # when its expression last changed
     checked_s: float | None = None
 
     @property
@@ -60,7 +62,12 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
         moving, changing = (min(1, count / max(LIVELY * self.checks, 1)) for count in (self.moves, self.changes))
         return STILL_WEIGHT + MOVING_WEIGHT * moving + CHANGING_WEIGHT * changing
 
-    def checked(self, frame: Frame, track: Track, *, is_usable: bool) -> Person:
+    def checked(self, frame: Frame, track: Track, probabilities: np.ndarray | None) -> Person:
+        """A face that is not usable has no `probabilities`."""
+        is_usable, known = probabilities is not None, self.probabilities
+        is_new = False
+        if probabilities is not None and known is not None:
+            is_new = bool(np.abs(probabilities - known).max() > NEW_EXPRESSION)
         here = Anchor(track.box, track.roll, look_of(frame.image, track.box, track.roll))
         moved = changed = False
         if anchor := self.anchor:
@@ -75,7 +82,8 @@ class Person(msgspec.Struct, frozen=True, kw_only=True):
             self,
             checks=self.checks + 1,
             moves=self.moves + moved,
-            changes=self.changes + (changed and is_usable),
+            changes=self.changes + (is_new or (changed and is_usable)),
+            probabilities=probabilities if is_new or known is None else known,
             looks=looks,
             anchor=here if moved or not anchor else anchor,
             checked_s=frame.time_s,
@@ -118,7 +126,8 @@ class Census(msgspec.Struct, frozen=True, kw_only=True):
     def after(self, frame: Frame, faces: Faces, visible: Sequence[Track], hidden: Iterable[Track]) -> Census:
         assert frame.time_s is not None
         elapsed = 1e-6 if self.time_s is None else min(frame.time_s - self.time_s, LONGEST_STEP_S)
-        in_view, usable = frozenset(track.number for track in visible), faces.tracks[faces.usable].tolist()
+        in_view = frozenset(track.number for track in visible)
+        readings = dict(zip(faces.tracks[faces.usable].tolist(), faces.probabilities[faces.usable], strict=True))
         walkers = {track.number: track for track in visible if np.hypot(*track.velocity) > WALKING * sizes(track.box)}
         current = dict(self.current)
         for track in visible:
@@ -130,7 +139,7 @@ class Census(msgspec.Struct, frozen=True, kw_only=True):
             person = replace(person, beside=beside, seen_s=person.seen_s + elapsed, presence=person.presence + presence)
             is_due = person.checked_s is None or frame.time_s - person.checked_s > CHECK_EVERY_S - 1e-3
             if is_due and not _is_passed(track, walkers.values()):
-                person = person.checked(frame, track, is_usable=track.number in usable)
+                person = person.checked(frame, track, readings.get(track.number))
             current[track.number] = person
         ended = sorted(current.keys() - in_view - {track.number for track in hidden})
         past = reduce(_with, [current.pop(number) for number in ended], self.past)
