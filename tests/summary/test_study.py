@@ -138,6 +138,7 @@ def test_events_come_from_elan_excel_and_pandas():
         elan.add_annotation("default", int(1000 * start), int(1000 * end), condition)
         book.active.append([2, time(0, 0, int(start), int(start % 1 * 1e6)), end, condition])
     elan.to_file("coded.eaf")
+    book.create_sheet("notes").append(["The camera was on the left."])
     book.save("a.xlsx")
     frame = pandas.DataFrame(SPANS, columns=["condition", "onset", "offset"]).assign(source="p02")
     for events in ("coded.eaf", "a.xlsx", frame):

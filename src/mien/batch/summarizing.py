@@ -18,7 +18,7 @@ from mien.summary.finding import find_tables
 from mien.summary.naming import rules_from
 from mien.summary.rows import BLINK_COLUMNS, EPISODE_COLUMNS, blink_rows, episode_rows, summary_columns
 from mien.summary.study import tables as study_tables
-from mien.summary.study.plan import plan_of
+from mien.summary.study.plan import Plan, plan_of
 from mien.summary.study.study import Study
 from mien.summary.study.writing import StudyFiles
 from mien.summary.summarize import Summary
@@ -126,6 +126,8 @@ def summarize(
         tier=tier,
         columns=columns,
     )
+    if events is None and plan != Plan():
+        raise UsageError("a baseline, a window and the other options of a study need events=")
     sheet, skipped = Path(names) if names else None, list[str]()
     rules, splits = rules_from(_listed(merge), _listed(name), _listed(split), sheet)
     with ExitStack() as stack:

@@ -46,7 +46,7 @@ def path_words(source: str) -> Words:
 def fitting(key: str, sources: Sequence[str]) -> list[str]:
     """The sources whose path ends with a file's name, or else that have a participant's ID in their path."""
     wanted, words = _steps(key), words_of(re.sub(r"^(\d+)[.,]0$", r"\1", key))
-    if not wanted:
+    if not key:
         return []
     named = [source for source in sources if all(map(str.__eq__, _steps(source), wanted, strict=False))]
     if named := named or [source for source in sources if _steps(source)[0].rpartition(".")[0] == key.casefold()]:
@@ -59,7 +59,7 @@ def fitting(key: str, sources: Sequence[str]) -> list[str]:
 @lru_cache(2**14)
 def _steps(path: str) -> Words:
     """From the file's name upwards."""
-    return PureWindowsPath(unicodedata.normalize("NFC", path).casefold()).parts[::-1]
+    return PureWindowsPath(unicodedata.normalize("NFC", path).casefold()).parts[::-1] or (path,)
 
 
 def _marked_numbers(words: Words) -> set[str]:

@@ -57,7 +57,7 @@ def plan_of(
         neutral=neutral or "",
         window=_span(window, "--window") if window else None,
         bin_s=bin_s,
-        measures=[name.strip().lower() for name in ([measures] if isinstance(measures, str) else measures)],
+        measures=tuple(name.strip().lower() for name in ([measures] if isinstance(measures, str) else measures)),
         unit_s=unit_of(unit) if unit else None,
         video_starts=video_starts,
         tier=tier,

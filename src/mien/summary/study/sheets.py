@@ -65,7 +65,7 @@ def read_sheet(path: Path, plan: Plan) -> Sheet:
     if (suffix := path.suffix.lower()) == ".eaf":
         return _with_roles(_eaf_sheet(path, plan), plan)
     if suffix == ".xlsx":
-        return sheet_of(path, _workbook_tables(path), plan, "row")
+        return sheet_of(path, [_workbook_rows(path, plan)], plan, "row")
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: save it as .xlsx or as CSV")
     try:
@@ -152,7 +152,7 @@ def _text_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     return ((rows.line_num, [cell.strip() for cell in row]) for row in rows)
 
 
-def _workbook_tables(path: Path) -> Iterator[Iterator[tuple[int, list[str]]]]:
+def _workbook_rows(path: Path, plan: Plan) -> Iterator[tuple[int, list[str]]]:
     import openpyxl
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
@@ -160,9 +160,10 @@ def _workbook_tables(path: Path) -> Iterator[Iterator[tuple[int, list[str]]]]:
             pages = [list(page.values) for page in openpyxl.load_workbook(file, data_only=True).worksheets]
         except Exception as error:  # openpyxl has no error type of its own
             raise InputError(f"{path} is not an Excel workbook: {error}") from error
-    if len(pages := [page for page in pages if page]) > 1:
-        raise InputError(f"{path} has {len(pages)} sheets; save the one with the events as a file of its own")
-    return map(cell_rows, pages)
+    pages = [page for page in pages if any(_is_header(row, plan) for _, row in cell_rows(page[:_MOST_ROWS_ABOVE]))]
+    if len(pages) > 1:
+        raise InputError(f"{path} has events on {len(pages)} sheets; put them on one, or save each as a file")
+    return cell_rows(pages[0] if pages else [])
 
 
 def cell_rows(rows: Iterable[Sequence[object]]) -> Iterator[tuple[int, list[str]]]:
