@@ -59,7 +59,7 @@ detector-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DAT
 	$(BIN)/mien export $(RUNS)/pasted-detector $(RUNS)/pasted-verifier --out $(WEIGHTS)/default.mien --overwrite
 
 db-mda-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
-	$(BIN)/mien train db-mda --init default --out $(RUNS)/db-mda --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
+	$(BIN)/mien train db-mda --out $(RUNS)/db-mda --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
 	$(BIN)/mien export $(RUNS)/db-mda --base none --out $(WEIGHTS)/db-mda.mien --overwrite
 
 thermal-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz

@@ -37,7 +37,7 @@ class LevelHead(nn.Module):
 
         self.stem = Conv(inputs, width, light=shape.light)
         self.box_tower = tower([0.5, 0.5, 0.6, 0.8, PRIOR_LOGIT, *MEAN_LANDMARKS])
-        self.class_tower = tower([PRIOR_LOGIT] * classes)
+        self.class_tower = tower([math.log(shape.class_prior / (1 - shape.class_prior))] * classes)
 
     def forward(self, features: Tensor) -> Tensor:
         """(B, 15 + K, H * W) raw outputs."""

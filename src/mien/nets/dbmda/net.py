@@ -35,6 +35,7 @@ class DetectorNet(nn.Module):
     """(B, H, W, 3) uint8 RGB, with H and W multiples of 32, to a prediction for each cell."""
 
     takes_other_necks = False
+    backbone_share: float | None = None  # of the learning rate
 
     def __init__(self, shape: DetectorShape, classes: int, *, pretrained: bool = False) -> None:
         super().__init__()
@@ -60,6 +61,9 @@ class DetectorNet(nn.Module):
         raw = torch.cat([head(level) for head, level in zip(self.heads, levels, strict=True)], dim=2)
         grid = torch.cat([cell_grid(level, stride) for level, stride in zip(levels, STRIDES, strict=True)], dim=1)
         return decode(raw, grid)
+
+    def rate_shares(self) -> dict[nn.Parameter, float]:
+        return dict.fromkeys(self.backbone.parameters(), self.backbone_share) if self.backbone_share else {}
 
     def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """If it takes other necks: the backbone's weights, and those others that fit."""

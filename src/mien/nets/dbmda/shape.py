@@ -21,6 +21,7 @@ class DetectorShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     widths: tuple[Count, Count, Count, Count] = (256, 128, 256, 256)  # of z, x3, x2, x1
     head_width: Count = 128
     head_depth: Count = 2
+    class_prior: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.01  # the probability that each class starts at
     fused: tuple[Node, ...] = NODES  # the other nodes merge as plain YOLOX does
     vss_se: bool = True
     batch_attention: bool = True

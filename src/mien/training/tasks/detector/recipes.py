@@ -6,8 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from mien.nets.dbmda.shape import NODES, DetectorShape
+from mien.nets.face_reader import DEPTHS, STEM_WIDTH
 from mien.nets.layers import Count
-from mien.training.engine.recipe import Recipe, Share, Weight
+from mien.training.engine.recipe import Positive, Recipe, Share, Weight
 
 
 class PastingRecipe(Recipe, frozen=True, kw_only=True):
@@ -19,10 +20,12 @@ class PastingRecipe(Recipe, frozen=True, kw_only=True):
 class DetectorRecipe(PastingRecipe, frozen=True, kw_only=True, tag="detector"):
     net: DetectorShape = DetectorShape()
     backbone_weights: str | None = None  # a YOLOX-s checkpoint for CSPDarknet, or a model for a MobileNet
+    backbone_stage: Literal["detector", "reader"] = "detector"  # of that model; a face reader's knows expressions
+    backbone_share: Positive | None = None  # of the rate, so that a fresh neck can learn fast on a trained backbone
     view: Literal["faces", "photos"] = "photos"  # mosaics of faces at chosen sizes, or whole photos
     side: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 320
     banded: bool = False  # each level serves its own face sizes; see loss.py
-    mine: bool = False  # the --init model teaches expressions, and its false boxes are shown often; see mining.py
+    mine: bool = False  # a model teaches expressions, and its false boxes are shown often; see mining.py
     new_neck: bool = False  # --init may have another neck and head; the layers that differ start afresh
     pasted_sizes: tuple[Count, Count] = (11, 170)  # the least and the most, in pixels
     # For the card of a detector that trains on faces; see inference/card.py.
@@ -61,6 +64,9 @@ _SHIPPED = DetectorRecipe(
     class_weight=0.3,
     banded=True,
 )
+_LIKE_READER = replace(
+    _NARROW, depths=DEPTHS, stem_width=STEM_WIDTH, widths=(32, 32, 32, 32), class_prior=0.1, fused=NODES
+)
 _HARD = replace(
     _SHIPPED,
     net=replace(_NARROW, fused=()),
@@ -82,13 +88,16 @@ RECIPES = {
     "detector": _HARD,
     "db-mda": replace(
         _HARD,
-        net=replace(_NARROW, widths=(96, 32, 96, 96), head_width=64, head_depth=2, fused=NODES),
+        net=replace(_LIKE_READER, widths=(96, 32, 96, 96), head_width=64, head_depth=2),
+        backbone_weights="measures",
+        backbone_stage="reader",
+        new_neck=False,
         side=160,
         native_side=112,
         size_penalty=0,
         pasted=0.72,
         voted_share=0.45,
-        pasted_sizes=(34, 130),
+        pasted_sizes=(40, 125),
         hardship=0.03,
         class_weight=2,
         landmark_weight=1,
@@ -115,16 +124,18 @@ RECIPES = {
     "yolox-s": replace(_PAPER, net=DetectorShape(fused=())),
     "db-mda-small": replace(
         _PAPER,
-        net=replace(_NARROW, widths=(32, 32, 32, 32), head_width=32, fused=NODES),
-        backbone_weights="default",
-        side=96,
+        net=replace(_LIKE_READER, head_width=32),
+        backbone_weights="measures",
+        backbone_stage="reader",
+        side=128,
         epochs=3,
-        epoch_samples=16384,
-        val_samples=256,
-        batch=128,
+        epoch_samples=9600,
+        val_samples=128,
+        batch=64,
         optimiser="muon",
         momentum=0.9,
-        rate=5e-3,
+        rate=1.5e-2,
+        backbone_share=0.04,
         decay="linear",
         class_weight=3,
         landmark_weight=0,

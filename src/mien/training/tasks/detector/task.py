@@ -31,6 +31,8 @@ from mien.training.tasks.detector.pasting import is_pasted, without_faces_of
 from mien.training.tasks.detector.recipes import RECIPES, DetectorRecipe, PastingRecipe
 from mien.training.tasks.detector.samples import LARGEST_FACE_SHARE, Scenes
 
+_BACKBONES = {"detector": "backbone.", "reader": "backbone.trunk."}  # where each stage's weights hold it
+
 
 class PastingTask[R: PastingRecipe](Task[R]):
     """It learns from whole photos, and from crops of faces that it pastes into them."""
@@ -59,13 +61,19 @@ class DetectorTask(PastingTask[DetectorRecipe]):
     def learns_classes(self) -> bool:
         return bool(self.recipe.class_weight)
 
+    @property
+    def _source(self) -> str | None:
+        """The model that the backbone comes from."""
+        return self.recipe.backbone_weights if self.recipe.net.backbone != DARKNET else None
+
     def load_sources(self, load: StageLoader, *, has_init: bool) -> Sequence[TrainedStage]:
-        path, is_used = self.recipe.backbone_weights, self.recipe.pretrained and not has_init
-        return [load(path, [self.stage])] if path and is_used and self.recipe.net.backbone != DARKNET else []
+        path, is_used = self._source, self.recipe.pretrained and not has_init
+        return [load(path, [self.recipe.backbone_stage])] if path and is_used else []
 
     def mined(self, photos: list[Sample], context: Context) -> list[Sample]:
         if self.recipe.mine and context.is_training:
-            return mine(photos, model_to_mine(context.init), context.track)
+            model = load_model(self._source) if self._source and not context.init else context.init
+            return mine(photos, model_to_mine(model), context.track)
         return photos
 
     def pool(self, samples: list[Sample], context: Context) -> Scenes:
@@ -74,9 +82,10 @@ class DetectorTask(PastingTask[DetectorRecipe]):
     def build(self, *, pretrained: bool) -> DetectorNet:
         path = self.recipe.backbone_weights
         net = DetectorNet(self.recipe.net, len(self.classes) or 1, pretrained=pretrained and not path)
-        net.takes_other_necks = self.recipe.new_neck
+        net.takes_other_necks, net.backbone_share = self.recipe.new_neck, self.recipe.backbone_share
         if pretrained and path and not isinstance(net.backbone, Darknet):
-            unpack_into(net.backbone, load_model(path).weights.get("detector", b""), within="backbone.")
+            stage = self.recipe.backbone_stage
+            unpack_into(net.backbone, load_model(path).weights.get(stage, b""), within=_BACKBONES[stage])
         elif pretrained and isinstance(net.backbone, Darknet):
             if not path:
                 raise UsageError(
