@@ -222,7 +222,7 @@ def test_a_folder_has_a_file_for_each_video():
         Path(f"events/{name}.tsv").write_text(f"onset_s\tduration\ttrial_type\n{at}\t1\tx\n")
     Path("events/participants.tsv").write_text("participant_id\tage\nsub-01\t30\n")
     study = mien.summarize("tables", events="events")
-    assert study.trials.onset_s.tolist() == [0, 1, 2, 3]
+    assert study.trials[["name", "onset_s"]].values.tolist() == [["sub-01", 0], ["sub-01", 1], ["p2", 2], ["v", 3]]
     assert [re.search(r"\w+\.tsv", each)[0] for each in study.notices] == ["participants.tsv", "p22.tsv"]
     Path("events/p2_again.tsv").write_text(BIDS)
     with pytest.raises(mien.UsageError, match=r"p2_again.tsv and .*p2_film_2027.tsv fit p2.mp4"):
@@ -247,9 +247,10 @@ def test_lost_data_keeps_its_rows_and_is_explained():
     assert all(part in said for part in ("partly outside their video: x (events.tsv, line 4)", "line 5", "empty file"))
 
 
-def test_conditions_that_look_like_one_are_named():
-    write(video("a.mp4"))
-    assert "kept apart: Joke and joke" in study_of(BIDS.replace("fact", "Joke")).notices[0]
+def test_conditions_and_people_that_look_like_one_are_named():
+    write(video("p1_a.mp4") + video("p1_b.mp4") + video("p2_a.mp4"))
+    notices = study_of(BIDS.replace("fact", "Joke")).notices
+    assert [each.rpartition(": ")[2] for each in notices] == ["Joke and joke.", "p1_a.mp4 and p1_b.mp4."]
 
 
 def test_a_window_replaces_the_events_own_length():

@@ -146,7 +146,7 @@ def _study_line(study: Study) -> str:
 
     losses = list(map(loss_of, study.sittings))
     trials, poor, bare = (sum(each[name] for each in losses) for name in ("events", "poor_events", "without_baseline"))
-    people = counted(len({sitting.whose for sitting in study.sittings}), "person", "people")
+    people = counted(len({sitting.name for sitting in study.sittings}), "person", "people")
     found = f"{counted(trials, 'trial')} of {people} in {counted(len(study.conditions), 'condition')}"
     return f"{found}; {poor:,} less than half usable, and {bare:,} without a baseline."
 

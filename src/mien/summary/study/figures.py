@@ -57,10 +57,10 @@ def bands_of(study: Study, measure: str, *, change: bool) -> dict[str, Band]:
     """A person counts once, however many frames, events and videos they have."""
     bands = {}
     for condition in study.conditions:
-        people = dict[object, np.ndarray]()
+        people = dict[str, np.ndarray]()
         for sitting in study.sittings:
             if measure in sitting.measures and (curve := sitting.curves.get(condition)):
-                totals = people.setdefault(sitting.whose, np.zeros((2, len(study.edges) - 1)))
+                totals = people.setdefault(sitting.name, np.zeros((2, len(study.edges) - 1)))
                 own = np.array(curve[2:] if change else curve[:2])[..., sitting.measures.index(measure)]
                 totals[:, : own.shape[1]] += own
         values = np.array([ratio(*totals) for totals in people.values() if totals[1].any()])
@@ -118,7 +118,7 @@ class Figures:
         is_long = end - start > 120
         ticks = across.ticks(10, (15, 30, 60, 120, 300, 600, 900, 1800, 3600) if is_long else ())
         return self._draw.person(  # type: ignore[attr-defined]
-            sitting.name or sitting.source,
+            sitting.name,
             legend,
             across,
             [(across(at), clock(at) if is_long else f"{at:g} s") for at in ticks],

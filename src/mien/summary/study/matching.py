@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path, PureWindowsPath
 
@@ -17,6 +17,7 @@ from mien.wording import counted
 type Words = tuple[str, ...]
 
 _BEFORE_A_PERSON = {"p", "pp", "s", "id", "vp", "sub", "subj", "subject", "participant"}  # and before their number
+_BIDS_SUBJECT = re.compile(r"(?<![^\W_])sub-[^\W_]+")
 _STRAYS = "Events that fit no video"
 _OF_EVENTS_FILES = {"events", "event", "log"}
 
@@ -174,6 +175,21 @@ def _on_own_clocks(found: dict[str, list[Event]], sources: Sequence[str], plan: 
         return event._replace(onset_s=round(event.onset_s - start_s, 6), offset_s=round(event.offset_s - start_s, 6))
 
     return {source: [shifted(event, source) for event in events] for source, events in found.items()}
+
+
+def default_names(sources: Collection[str]) -> dict[str, str]:
+    """For a video's person: BIDS's subject, or else the file's name, or its path where the name is not its own."""
+    stems = Counter(PureWindowsPath(source).stem for source in sources)
+    names = {source: stem if stems[stem := PureWindowsPath(source).stem] == 1 else source for source in sources}
+    return names | {source: found[-1] for source in sources if (found := _BIDS_SUBJECT.findall(source))}
+
+
+def seeming_namesakes(named: Iterable[tuple[str, str]]) -> list[list[str]]:
+    """From sources with their person's name: those that have one participant's number, but not one name."""
+    groups = dict[frozenset[str], dict[str, str]]()
+    for source, name in named:
+        groups.setdefault(frozenset(_marked_numbers(path_words(source))), {}).setdefault(name, source)
+    return [found for numbers, each in groups.items() if numbers and len(found := sorted(set(each.values()))) > 1]
 
 
 def neutral_recordings(word: str, sources: Collection[str]) -> list[str]:

@@ -33,7 +33,7 @@ def write_report(path: Path, study: Study, *, unfinished: bool) -> None:
         study=study,
         plan=plan,
         unfinished=unfinished,
-        people_count=len({sitting.whose for sitting in study.sittings}),
+        people_count=len({sitting.name for sitting in study.sittings}),
         conditions=[{name: _address(figures.conditions(name)) for name in group} for group in groups],
         losses=sorted(losses, key=lambda loss: (loss["usable_share"] or 0, -loss["without_baseline"])),
         poor_share=POOR_SHARE,

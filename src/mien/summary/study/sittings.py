@@ -33,7 +33,7 @@ class Sitting:
 
     source: str
     track: int | None
-    name: str
+    name: str  # equal for two sittings of one person
     events: Sequence[tuple[int, Event]]  # each with its number in the video
     measures: list[str]
     spans: np.ndarray  # (E, 2) over which they are measured
@@ -47,11 +47,6 @@ class Sitting:
     extent: tuple[float, float]  # of the video
     overview: np.ndarray  # (S, M) means in even slots of that
     baseline_source: str = ""  # where it is another recording
-
-    @property
-    def whose(self) -> object:
-        """Equal for two sittings of one person."""
-        return self.name or (self.source, self.track)
 
     @property
     def lengths(self) -> np.ndarray:

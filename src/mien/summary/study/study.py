@@ -14,7 +14,13 @@ from mien.summary.blinks import CLOSED_EYES, LEAST_FPS
 from mien.summary.recording import Recording
 from mien.summary.study import BASELINE_S
 from mien.summary.study.events import ASK_FOR_UNIT, Event, read_events
-from mien.summary.study.matching import events_by_source, neutral_recordings, pair_with_neutral
+from mien.summary.study.matching import (
+    default_names,
+    events_by_source,
+    neutral_recordings,
+    pair_with_neutral,
+    seeming_namesakes,
+)
 from mien.summary.study.notices import Notices
 from mien.summary.study.plan import Plan
 from mien.summary.study.signals import BLINKS, NEUTRAL, SLACK_S, measures_of, ratio, signals_of
@@ -36,6 +42,7 @@ class Study:
         self._neutral = neutral_recordings(plan.neutral, sources)
         videos = [source for source in sources if source not in self._neutral]
         self.events = events_by_source(self.files, videos, plan, self.notices)
+        self._names = default_names(self.events)
         every = [event for each in self.events.values() for event in each]
         self.conditions = sorted({event.condition for event in every})
         spellings = dict[str, list[str]]()
@@ -79,8 +86,10 @@ class Study:
             name = person.name if person else ""
             # Where a video has the events of several participants, a named person gets their own.
             own = [each for each in enumerate(events) if name not in participants or each[1].participant in (name, "")]
-            if not name and len(people) <= 1 and len(participants) == 1:
-                (name,) = participants
+            if not name and person and len(people) > 1:
+                name = f"{self._names[source]} {person.title}"
+            elif not name:
+                name = next(iter(participants)) if len(participants) == 1 else self._names[source]
             self.sittings.append(sitting := sitting_of(recording, person, name, own, self.plan, self.edges))
             self.measures |= dict.fromkeys(sitting.measures)
         measured = {name for sitting in self.sittings[-max(1, len(people)) :] for name in sitting.measures}
@@ -103,6 +112,9 @@ class Study:
             raise UsageError(f"the tables have no measure {unknown[0]}; name an expression, a column or blinks")
         for file in assumed:
             self.notices.add("Files whose times state no unit, and were read as seconds", str(file.path))
+        for sources in seeming_namesakes((each.source, each.name) for each in self.sittings):
+            heading = "Videos that count as different people; if they show one, give their tracks one name with --names"
+            self.notices.add(heading, " and ".join(sources))
         if self.plan.neutral:
             self._baselines_from_recordings()
         elif isinstance(self.plan.baseline, str):
@@ -140,10 +152,10 @@ class Study:
         sources = [sitting.source for sitting in self.sittings]
         pairs = pair_with_neutral(self.plan.neutral, self._neutral, sources)
         people = [(source, *each) for source, found in self._at_rest.items() for each in found]
-        names = {sitting.name for sitting in self.sittings if sitting.name}  # theirs are nobody else's
+        names = {sitting.name for sitting in self.sittings}  # theirs are nobody else's
         for sitting in self.sittings:
             paired = pairs.get(sitting.source, "")
-            fits = [each for each in people if sitting.name and each[1] == sitting.name]
+            fits = [each for each in people if each[1] == sitting.name]
             fits = [each for each in fits if each[0] == paired] or fits
             if not fits and sources.count(sitting.source) == 1:
                 fits = [each for each in people if each[0] == paired and each[1] not in names]
@@ -165,7 +177,7 @@ class Study:
         for sitting in self.sittings:
             fits = [each for each in resting if each[0] is sitting]
             totals = {name: np.zeros(2) for name in self.measures}
-            for other, chosen in fits or [each for each in resting if each[0].whose == sitting.whose]:
+            for other, chosen in fits or [each for each in resting if each[0].name == sitting.name]:
                 for at, name in enumerate(other.measures):
                     totals[name] += other.sums[chosen, at].sum(), other.times[chosen, at].sum()
             sitting.use_baseline({name: float(ratio(*each)) for name, each in totals.items()})

@@ -89,7 +89,7 @@ def loss_of(sitting: Sitting) -> Row:
 
 
 def _whose(sitting: Sitting) -> Row:
-    return {"source": sitting.source, "track": sitting.track, "name": sitting.name or None}
+    return {"source": sitting.source, "track": sitting.track, "name": sitting.name}
 
 
 def _cells(values: np.ndarray) -> list[Any]:
