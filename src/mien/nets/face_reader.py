@@ -104,6 +104,11 @@ class FaceNet(nn.Module):
     def grey_features(self, crops: Tensor) -> Tensor | None:
         return self.grey.features(self.grey_middles(crops)) if self.grey else None
 
+    def grey_logits(self, said: Readings) -> Tensor:
+        """What the grey reader says alone."""
+        assert self.grey
+        return self.grey.classifier(said.features[:, self.classifier.in_features :])
+
     def grey_middles(self, crops: Tensor) -> Tensor:
         """Two matrix products cut, shrink and grey a crop, which is quicker than doing each in turn."""
         with torch.autocast(crops.device.type, enabled=False):

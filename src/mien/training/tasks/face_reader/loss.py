@@ -48,11 +48,15 @@ def label_loss(logits: Tensor, batch: dict[str, Tensor], happy: int | None) -> T
     return loss + (_divergence(odds, batch["smile"].nan_to_num()) * ~batch["smile"].isnan() * batch["is_read"]).mean()
 
 
-def stored_answers(batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """Logits from a model's answers in the data, and their weights. None holds for a face that was then hidden."""
-    holds = batch["is_read"] * ~batch["stored"][:, 0].isnan() * ~(batch["flaws"][:, 1:] > 0).any(dim=1)
-    weights = holds * torch.where(batch["smile"].isnan(), 1, BESIDE_A_SMILE)
-    return batch["stored"].nan_to_num().clamp(min=LEAST_SHARE).log(), weights
+def stored_answers(batch: dict[str, Tensor], otherwise: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Logits from a model's answers in the data, or those given `otherwise`, and their weights.
+
+    None holds for a face that was then hidden.
+    """
+    logits = batch["stored"].clamp(min=LEAST_SHARE).log()
+    logits = logits if otherwise is None else torch.where(logits.isnan(), otherwise, logits)
+    holds = batch["is_read"] * ~logits[:, 0].isnan() * ~(batch["flaws"][:, 1:] > 0).any(dim=1)
+    return logits.nan_to_num(), holds * torch.where(batch["smile"].isnan(), 1, BESIDE_A_SMILE)
 
 
 def taught_loss(logits: Tensor, taught: Tensor, weights: Tensor) -> Tensor:

@@ -83,7 +83,9 @@ class FaceTask(Task[FaceRecipe]):
         parts = {} if self.recipe.keeps_measures else measure_losses(said, batch, taught)
         loss = LABEL_WEIGHT * labels + sum(WEIGHTS[name] * part for name, part in parts.items())
         if net.training and not self.recipe.keeps_measures:  # validation goes by the labels alone
-            answers = (taught.logits, batch["is_read"]) if taught else stored_answers(batch)
+            # With their labels alone, the colour layers would undo what the grey reader knows of voted faces.
+            kept = net.grey_logits(said) if net.grey and self.recipe.kept else None
+            answers = (taught.logits, batch["is_read"]) if taught else stored_answers(batch, kept)
             loss = loss + TEACHER_WEIGHT * taught_loss(said.logits, *answers)
         return {"loss": loss, "accuracy": right.sum() / is_labelled.sum().clamp(min=1), "labels": labels, **parts}
 
