@@ -24,6 +24,14 @@ _WATCH_FOR_FAULTS = """
     for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"])
         addEventListener(kind, (event) => faults.push(String(event.message ?? event.reason ?? event.blockedURI)));
 """
+_CHOOSE_FOLDER = """
+    const files = Object.entries(arguments[1]).map(([path, hex]) => {
+        const type = /jpg|png/.test(path.slice(-3)) ? "image/*" : "";
+        const file = new File([Uint8Array.fromHex(hex)], path.split("/").at(-1), { type });
+        return Object.defineProperty(file, "webkitRelativePath", { value: path });
+    });
+    Object.defineProperty(arguments[0], "files", { value: files }).onchange();
+"""
 
 
 def is_at_hand():
@@ -34,7 +42,8 @@ def is_at_hand():
 def launch(downloads):
     """With no camera. Drivers are named, or Selenium would try to download them."""
     if IS_FIREFOX:
-        assert (driver := shutil.which("geckodriver")), "needs geckodriver on the PATH"
+        driver = shutil.which("geckodriver")
+        assert driver, "needs geckodriver on the PATH"
         options = webdriver.FirefoxOptions()
         options.binary_location, options.enable_bidi = shutil.which("firefox-esr") or shutil.which("firefox"), True
         options.add_argument("-headless")
@@ -94,7 +103,7 @@ class Page:
         """Waits until it does."""
         eventually(
             lambda: any(text in each for each in self.texts(selector)),
-            lambda: (text, self.texts(selector), self.texts("main"), self.js("faults")),
+            lambda: (text, self.texts(selector), self.texts("main"), self.js("window.faults")),
         )
 
     def find(self, selector):
@@ -128,7 +137,12 @@ class Page:
     def add(self, *paths):
         """As the file chooser would."""
         self.js("document.getElementById('notice').textContent = ''")
-        self.find("#folder" if paths[0].is_dir() else "#files").send_keys("\n".join(map(str, paths)))
+        if (folder := paths[0]).is_dir() and IS_FIREFOX:  # its driver cannot choose a folder
+            files = [each for each in folder.rglob("*") if each.is_file()]
+            named = {each.relative_to(folder.parent).as_posix(): each.read_bytes().hex() for each in files}
+            self.driver.execute_script(_CHOOSE_FOLDER, self.find("#folder"), named)
+        else:
+            self.find("#folder" if folder.is_dir() else "#files").send_keys("\n".join(map(str, paths)))
 
     def read(self, *paths):
         """Gives what the page then says."""

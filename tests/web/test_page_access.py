@@ -42,4 +42,4 @@ def test_the_token_lasts_and_a_stopped_server_costs_no_result(window, long_video
         page.shows("#refusal", "token has changed")
         give(page, SECOND)
         assert page.outcome() == "1 file read."
-    assert page.texts("#login, #failures") == page.js("faults") == []
+    assert page.texts("#login, #failures") == page.js("window.faults") == []

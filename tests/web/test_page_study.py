@@ -37,7 +37,7 @@ def test_videos_and_events_give_the_commands_tables_and_a_report(page, astronaut
         assert rows and rows == read_rows(tmp_path / f"{table}.csv")
     page.click("Save the report")
     report = page.saved("report.html")
-    assert "joke" in report and "stimuli &amp; times.csv" in report and "mien-" not in report
+    assert "p2.mp4" in report and "stimuli &amp; times.csv" in report and "mien-" not in report
 
 
 def test_thermal_frames_and_a_rate_give_regions_and_their_curves(page, warm_face, tmp_path):

@@ -16,8 +16,8 @@ from benchmarks.clips import write_video
 CAMERA = """{
     const picture = Object.assign(new Image(), { src: arguments[0] });
     const canvas = Object.assign(document.createElement("canvas"), { width: 200, height: 200 });
-    window.isRunning = true;
-    setInterval(() => isRunning && canvas.getContext("2d").drawImage(picture, 0, 0), 150);
+    Object.assign(window, { isRunning: true, step: 0 });
+    setInterval(() => window.isRunning && canvas.getContext("2d").drawImage(picture, window.step++ % 3, 0), 150);
     navigator.mediaDevices.getUserMedia = async () => (window.stream = canvas.captureStream());
 }"""
 ALONG = [(share, 0.5) for share in np.linspace(0, 0.99, 200)]
@@ -110,7 +110,7 @@ def test_a_long_video_shows_progress_and_cancels(page, long_video):
     page.js("void (window.fetch = ((real) => (...call) => (window.asked = real(...call)))(fetch))")
     page.click("Cancel")
     page.shows("#notice", "Cancelled")
-    assert page.js("(await asked).status") == 204
+    assert page.js("(await window.asked).status") == 204
     assert page.texts(".result") == []
 
 
@@ -123,17 +123,17 @@ def test_the_camera_runs_live_until_it_stalls_or_goes_and_each_session_is_a_sour
     page.shows(".curves .strip", "au12")
     eventually(lambda: page.pixels(".curves canvas", *[(0.01, at / 20) for at in range(20)])[:, 3].any())
     page.look("camera")
-    page.js("isRunning = false")
-    page.shows(".result .bad", "The camera sends no pictures")
+    page.js("window.isRunning = false")
+    page.shows(".result .bad", "The camera sends no new pictures")
     assert page.texts(".box, .face") == []
     page.look("camera-stalled")
-    page.js("isRunning = true")
+    page.js("window.isRunning = true")
     page.shows(".face b", "happy")
     assert page.texts(".result .bad") == []
     page.click("Stop the camera")
     page.click("Use the camera")
     page.shows(".face b", "happy")
-    page.js("stream.getTracks()[0].stop()")
+    page.js("window.stream.getTracks()[0].stop()")
     page.shows(".result .bad", "The camera was disconnected")
     assert page.texts(".stage") == []
     assert {(row["source"], row["track"]) for row in page.table() if row["face"]} == {

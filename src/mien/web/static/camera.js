@@ -28,7 +28,7 @@ export async function watch(stream, result, { points }, signal) {
   const context = canvas.getContext("2d", { willReadFrequently: true });
   const path = `v1/cameras/${crypto.randomUUID()}`;
   const recent = []; // the rows of each frame that the curves show
-  let [start, problem, sending] = [null, null, Promise.resolve()];
+  let [start, last, problem, sending] = [null, null, null, Promise.resolve()];
   let [shownAt, answeredAt] = [performance.now(), performance.now()];
 
   async function send(file, frame, now) {
@@ -53,7 +53,7 @@ export async function watch(stream, result, { points }, signal) {
     const isCamera = shownAt <= answeredAt;
     result.root.classList.add("stalled");
     result.showFaces([]);
-    result.say("", isCamera ? "The camera sends no pictures. Check its cable and its shutter." : "The server does not answer.");
+    result.say("", isCamera ? "The camera sends no new pictures. Check its cable and its shutter." : "The server does not answer.");
   }, 250);
 
   result.root.classList.add("moving");
@@ -65,11 +65,14 @@ export async function watch(stream, result, { points }, signal) {
       if (!stream.active) throw new Error("The camera was disconnected. Plug it in, and use it again.");
       const shown = await nextFrame(video);
       if (!shown) continue;
-      const now = (shownAt = performance.now());
+      const now = performance.now();
       if (start === null) result.resize((canvas.width = video.videoWidth), (canvas.height = video.videoHeight));
       start ??= now;
       context.drawImage(video, 0, 0, canvas.width, canvas.height);
-      const file = jpegOf(canvas);
+      const picture = canvas.toDataURL("image/jpeg", 0.9); // toBlob waits for the browser to be idle, which halves the rate
+      if (picture === last) continue; // a frozen camera may repeat its picture, while a live one has some grain
+      [last, shownAt] = [picture, now];
+      const file = new Blob([Uint8Array.fromBase64(picture.split(",")[1])], { type: "image/jpeg" });
       await sending;
       sending = send(file, shown.presentedFrames - 1, now);
       sending.catch(() => {}); // it is awaited a frame later
@@ -115,9 +118,4 @@ function nextFrame(video) {
     video.requestVideoFrameCallback((_, shown) => resolve(shown));
     setTimeout(resolve, 500, null);
   });
-}
-
-// toBlob waits for the browser to be idle, which halves the rate.
-function jpegOf(canvas) {
-  return new Blob([Uint8Array.fromBase64(canvas.toDataURL("image/jpeg", 0.9).split(",")[1])], { type: "image/jpeg" });
 }
