@@ -25,7 +25,7 @@ from mien.training.export.model import export
 from mien.training.settings import load_recipe
 from mien.training.studies import thermal as thermal_study
 from mien.training.studies.thermal_report import write_report
-from mien.training.tasks.gan.task import generate
+from mien.training.tasks.gan.task import generate, varied
 from mien.training.tasks.registry import task_of
 from mien.training.tasks.thermal.task import FrameTask
 from mien.training.train import train
@@ -110,8 +110,20 @@ def test_the_papers_classifier_has_its_shapes_and_steps_and_exports():
     assert len(onnx_graph(task, net)) > 1.9 * len(pack(net.state_dict()))  # it has checked itself against torch
 
 
-def test_each_player_of_the_papers_gan_learns_only_from_its_own_loss():
-    task = task_of(load_recipe("thermal-gan"), CLASSES)
+def test_the_gans_pictures_are_moved_whole_and_pass_gradients():
+    pictures = torch.zeros(16, 1, 64, 64)
+    pictures[..., 30:34, 20:26] = 1
+    moved = varied(pictures.requires_grad_())
+    places = [(picture[0] > 0.4).nonzero() for picture in moved]
+    assert all((own - own[0] == places[0] - places[0][0]).all() and len(own) == 24 for own in places)
+    assert len({tuple(own[0].tolist()) for own in places}) > 8
+    moved.sum().backward()
+    assert pictures.grad[..., 30:34, 20:26].all()
+
+
+@pytest.mark.parametrize("recipe", ["thermal-gan", "thermal-gan-steady"])
+def test_each_player_of_the_gan_learns_only_from_its_own_loss(recipe):
+    task = task_of(load_recipe(recipe, ["net.width=8"]), CLASSES)
     net = task.build(pretrained=False)
     losses = task.measure(net, (torch.randint(256, (2, 64, 64), dtype=torch.uint8), torch.eye(2)))
     for player, other in (("generator", "discriminator"), ("discriminator", "generator")):
