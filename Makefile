@@ -52,7 +52,7 @@ measures-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DAT
 		$(MEASURED) $(HARDWARE)
 	$(BIN)/mien export $(RUNS)/face-reader --out $(WEIGHTS)/measures.mien --overwrite
 
-# These two do not start afresh: they go on from the weights of the default model that is in the tree.
+# These two do not start afresh: they go on from the weights of the shipped models.
 detector-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
 	$(BIN)/mien train detector --init default --out $(RUNS)/pasted-detector --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
 	$(BIN)/mien train verifier-pasted --init default --out $(RUNS)/pasted-verifier --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
