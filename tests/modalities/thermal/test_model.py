@@ -9,6 +9,8 @@ import mien
 from benchmarks.clips import write_video
 from mien.datasets.layouts import read_dataset
 from mien.evaluation.scoring import evaluate
+from mien.faces import BOX
+from mien.imaging.face import within_oval
 from mien.inference.model import load_model
 from mien.modalities.thermal.formats import read_thermal
 
@@ -61,7 +63,9 @@ def test_a_mixed_folder_gives_one_table_with_temperatures_and_a_report(photos, s
     shutil.copy(photos / "frame.npy", frames)
     (row,) = read_rows(run_mien("predict", frames, "--modality", "thermal").stdout)
     assert "p_fear" not in row
-    assert float(row["mean_celsius"]) == pytest.approx(float(warm["mean_celsius"]), abs=0.3)
+    for each, zoom in ((row, 1), (warm, 2)):  # the JPEG shows the sensor's picture at twice its size
+        box = np.array([float(each[edge]) for edge in BOX]) / zoom
+        assert float(each["mean_celsius"]) == pytest.approx(within_oval(21 + scene / 17, box).mean(), abs=0.1)
 
 
 def test_a_false_colour_video_is_tracked(thermal, scene, tmp_path):
