@@ -58,6 +58,7 @@ FIELD_RECIPES = {
         optimiser="adam",
         rate=1e-3,
         decay="cosine",
+        jitter=0.05,
         weight_decay=0,
     ),
     "lightfield-small": replace(
