@@ -13,7 +13,7 @@ MEASURED = --data $(DATA)/faces/faces.npz --data $(DATA)/fer2013 --data $(DATA)/
 HARDWARE ?= --workers 1
 WEIGHTS = src/mien/weights
 
-.PHONY: demo test lint fuzz model measures-model detector-model db-mda-model thermal-model benchmark always
+.PHONY: demo test lint fuzz model detector-model db-mda-model thermal-model benchmark always
 
 demo: $(VENV)/demo.installed
 	$(BIN)/python scripts/demo_photos.py demo/photos
@@ -34,7 +34,7 @@ fuzz: $(VENV)/fuzz.installed
 	PYTHONPATH=tests $(BIN)/python -m fuzzing $(or $(SECONDS_EACH),60)
 
 # Each of these rebuilds a shipped model. Run it again to resume.
-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
+model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
 	$(BIN)/mien train reader --out $(RUNS)/reader --set "$(TERMS)" $(FACES)
 	$(BIN)/mien train db-mda-n --out $(RUNS)/detector --set "$(TERMS)" $(SCENES)
 	$(BIN)/mien export $(RUNS)/detector $(RUNS)/reader --out $(RUNS)/first-round.mien --overwrite
@@ -45,12 +45,11 @@ model: $(VENV)/train.installed $(DATA)/no-people-split/train.json
 	$(BIN)/mien train reader-teacher --out $(RUNS)/teacher --set "$(TERMS)" $(FACES)
 	$(BIN)/mien train reader-taught --init $(RUNS)/reader --out $(RUNS)/taught --set "$(TERMS)" \
 		--set 'teachers=["$(RUNS)/reader", "$(RUNS)/teacher"]' $(FACES) --data $(DATA)/wider/train.json
-	$(BIN)/mien export $(RUNS)/mined $(RUNS)/hard $(RUNS)/taught --out $(WEIGHTS)/default.mien --overwrite
-
-measures-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
-	$(BIN)/mien train face-reader --init default --out $(RUNS)/face-reader --set "$(TERMS)" \
+	$(BIN)/mien export $(RUNS)/mined $(RUNS)/hard $(RUNS)/taught --out $(RUNS)/grey.mien --overwrite
+	$(BIN)/mien train face-reader --init $(RUNS)/grey.mien --out $(RUNS)/face-reader --set "$(TERMS)" $(MEASURED) $(HARDWARE)
+	$(BIN)/mien train face-reader-further --init $(RUNS)/face-reader/model.mien --out $(RUNS)/further --set "$(TERMS)" \
 		$(MEASURED) $(HARDWARE)
-	$(BIN)/mien export $(RUNS)/face-reader --out $(WEIGHTS)/measures.mien --overwrite
+	$(BIN)/mien export $(RUNS)/further --out $(WEIGHTS)/default.mien --overwrite
 
 # These two do not start afresh: they go on from the weights of the shipped models.
 detector-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz

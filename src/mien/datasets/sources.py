@@ -57,7 +57,10 @@ def data_name(path: Path) -> str:
     """What to call a data set on a card: its own name, without the path that leads to it."""
     path = path.resolve()
     is_split = path.stem in ("train", "val", "test", "labels")
-    return f"{path.parent.name}/{path.stem}" if is_split else path.stem
+    if is_split:
+        return f"{path.parent.name}/{path.stem}"
+    # The shipped models learn from faces.npz, which must not be taken for a user's folder of faces.
+    return path.name if path.suffix == ".npz" else path.stem
 
 
 def fingerprint(samples: Sequence[Sample]) -> str:

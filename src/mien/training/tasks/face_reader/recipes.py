@@ -40,8 +40,10 @@ RECIPES = {
         precision="bf16-mixed",
     ),
     "face-reader": FaceRecipe(epochs=26, epoch_samples=25_600, batch=64, rate=1.5e-3, kept="grey"),
+    "face-reader-further": FaceRecipe(
+        measured_share=0.8, epochs=8, epoch_samples=12_800, val_samples=1500, batch=64, rate=9e-4, kept="grey", seed=1
+    ),
     "face-reader-taught": FaceRecipe(
-        net=FaceShape(hidden=256),
         measured_share=0.58,
         mixup=0.2,
         epochs=26,
