@@ -193,6 +193,7 @@ def test_in_a_crowd_tags_hide_nothing_and_boxes_and_rows_pick_each_other(page, a
     page.tap(".face:nth-child(3) button")
     page.press(Keys.ARROW_UP)
     assert current() == [1, 1] and page.js("document.activeElement.value") == "1"
+    page.press(Keys.ARROW_UP, Keys.ARROW_UP)  # round to the last one
     page.click("Enlarge")
     page.click("Enlarge")
     assert page.places(".box")[0]["width"] == pytest.approx(4 * boxes[0]["width"], rel=0.1)

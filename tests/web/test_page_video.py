@@ -18,7 +18,11 @@ CAMERA = """{
     const canvas = Object.assign(document.createElement("canvas"), { width: 200, height: 200 });
     Object.assign(window, { isRunning: true, step: 0 });
     setInterval(() => window.isRunning && canvas.getContext("2d").drawImage(picture, window.step++ % 3, 0), 150);
-    navigator.mediaDevices.getUserMedia = async () => (window.stream = canvas.captureStream());
+    navigator.mediaDevices.getUserMedia = async () => {
+        await picture.decode();
+        canvas.getContext("2d").drawImage(picture, 0, 0);
+        return (window.stream = canvas.captureStream());
+    };
 }"""
 ALONG = [(share, 0.5) for share in np.linspace(0, 0.99, 200)]
 
@@ -136,7 +140,7 @@ def test_the_camera_runs_live_until_it_stalls_or_goes_and_each_session_is_a_sour
     page.js("window.stream.getTracks()[0].stop()")
     page.shows(".result .bad", "The camera was disconnected")
     assert page.texts(".stage") == []
-    assert {(row["source"], row["track"]) for row in page.table() if row["face"]} == {
+    assert {(row["source"], row["track"]) for row in page.table()} == {
         ("camera", "0"),
         ("camera (2)", "0"),
     }

@@ -42,7 +42,7 @@ def items_in(path: Path, runner: Runner, rate: float | None, only: str | None) -
         skipped += others
     if not items:
         raise InputError(f"the zip holds nothing named {only}" if only else "the zip holds no photos or videos")
-    return items, [names[each] for each in skipped]
+    return sorted(items), [names[each] for each in skipped]
 
 
 def _holds_views(folder: Path) -> bool:

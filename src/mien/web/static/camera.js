@@ -23,7 +23,7 @@ export async function openCamera() {
 
 // Runs until the signal aborts or the camera goes, and adds each frame's rows to the result.
 export async function watch(stream, result, { points }, signal) {
-  const video = element("video", { srcObject: stream, muted: true, playsInline: true, autoplay: true });
+  const video = element("video", { srcObject: stream, muted: true, playsInline: true });
   const canvas = element("canvas");
   const context = canvas.getContext("2d", { willReadFrequently: true });
   const path = `v1/cameras/${crypto.randomUUID()}`;
@@ -58,13 +58,14 @@ export async function watch(stream, result, { points }, signal) {
 
   result.root.classList.add("moving");
   result.useMedia(video);
+  video.play().catch(() => {}); // it never settles if no picture comes, which the watchdog reports
   showCurves(result, recent);
   try {
     // One frame is encoded while the server reads the one before. Frames that come meanwhile are dropped.
     while (!signal.aborted) {
       if (!stream.active) throw new Error("The camera was disconnected. Plug it in, and use it again.");
       const shown = await nextFrame(video);
-      if (!shown) continue;
+      if (!shown || video.readyState < video.HAVE_CURRENT_DATA) continue;
       const now = performance.now();
       if (start === null) result.resize((canvas.width = video.videoWidth), (canvas.height = video.videoHeight));
       start ??= now;

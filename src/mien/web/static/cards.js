@@ -64,9 +64,9 @@ export async function fill(result, file, settings, { rows, preview, detail, noti
   // The browser would show other colours than were read, or could stall at the damage.
   const own = modality === "visible" && !detail ? file : null;
   if (preview.stills) return result.say(await showVideo(result, own, preview), detail);
-  const doubts = faces.filter((row) => row.uncertain);
+  const doubts = Map.groupBy(faces.filter((row) => row.uncertain), (row) => (row.usable === false ? "not usable" : "uncertain"));
   result.showFaces(rows);
-  result.say(faces.length ? counted(faces.length, "face") + (doubts.length ? `, ${doubts.length} uncertain` : "") : "No face");
+  result.say(faces.length ? [counted(faces.length, "face"), ...[...doubts].map(([doubt, own]) => `${own.length} ${doubt}`)].join(", ") : "No face");
   if (preview.planes) addFocus(result, preview);
   else if (own) result.onZoom = () => showOriginal(result, own);
 }
