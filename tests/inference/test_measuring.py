@@ -126,8 +126,8 @@ def test_an_expression_in_between_is_uncertain_but_usable(portraits):
 
 
 def test_a_model_without_a_face_reader_leaves_the_measures_empty(astronaut):
-    model = load_model("thermal")  # of format 3, with a grey reader
-    faces = Pipeline(model, crops=True).analyze(astronaut[40:200, 145:305])
+    model = load_model("default").with_card(reader=None)
+    faces = Pipeline(model).analyze(astronaut[40:200, 145:305])
     assert len(faces.expressions) == 1
     assert all(
         np.isnan(values).all()

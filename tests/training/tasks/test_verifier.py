@@ -56,4 +56,4 @@ def test_hard_decoys_stand_in_the_photos_own_pixels_as_often_as_they_fool_the_ve
     on_face = [(ious(each.decoys, boxed.boxes) > 0.6).sum() for each in (unlabelled, labelled)]
     assert on_face == [MOST_COPIES * len(HARD_VIEWS), 0]
     with pytest.raises(UsageError, match="has none"):
-        mine_hard_decoys([bare], load_model("thermal"), untracked)
+        mine_hard_decoys([bare], load_model("default").with_card(verifier=None), untracked)
