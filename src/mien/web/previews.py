@@ -29,7 +29,7 @@ def of_model(model: Model) -> dict[str, Any]:
     for each in card.scores:
         if each.metric in ("accuracy", "right"):
             shares.setdefault(each.data, f"{each.value:.0f}% of {each.samples:,} faces in the data set “{each.data}”")
-    trust = f"It matches the label for {', and for '.join(shares.values())}." if shares else "It has no scores."
+    trust = f"It matches the label for {', and for '.join(shares.values())}." if shares else "Its accuracy is unknown."
     warning = card.note or (None if shares and model.modality.is_default else trust)
     return {"label": model.label, "modality": card.modality, "trust": trust, "warning": warning}
 

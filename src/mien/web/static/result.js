@@ -53,7 +53,7 @@ export class Result {
   explain(settings, preview) {
     const { trust, warning } = preview.model;
     this.about.textContent = `${describe(settings, preview)} ${trust === warning ? "" : trust}`;
-    if (warning) this.note(`Take these expressions with care. ${warning}`).className = "warning";
+    if (warning) this.note(`Take this model's expressions with care. ${warning}`).className = "warning";
   }
 
   // The size that the boxes refer to.

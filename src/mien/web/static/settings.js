@@ -17,7 +17,7 @@ export function settingsFor({ isStudy, modality }) {
 }
 
 export function describe(settings, { model, stills, grid }) {
-  const pace = settings.fps ? `${counted(Number(settings.fps), "frame")} a second` : "every frame";
+  const pace = settings.fps ? `up to ${counted(Number(settings.fps), "frame")} a second` : "every frame";
   const said = [
     `Read as ${KINDS[model.modality] ?? model.modality}${grid ? ` of ${grid} views` : ""} by the model ${model.label}`,
     stills && pace,
