@@ -1,5 +1,8 @@
 """The page with a server that wants a token, stops, and comes back with another."""
 
+import os
+import signal
+
 from selenium.webdriver import Keys
 from support import save
 
@@ -15,7 +18,7 @@ def give(page, token):
 
 def test_the_token_lasts_and_a_stopped_server_costs_no_result(window, long_video, astronaut, tmp_path):
     page, photo = window, save(tmp_path / "a.jpg", astronaut[::2, ::2])
-    with serving("--jobs=1", MIEN_TOKEN=FIRST) as server:
+    with serving("--jobs=1", MIEN_TOKEN=FIRST, TMPDIR=str(tmp_path)) as server:
         page.open(server.url)
         page.shows("#login")
         give(page, f"“{FIRST}”")
@@ -31,6 +34,7 @@ def test_the_token_lasts_and_a_stopped_server_costs_no_result(window, long_video
         page.set(fps="")
         page.add(long_video)
         page.shows("#step", "Reading")
+        os.kill(server.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
     page.shows("#step", "The server does not answer")
     page.look("stopped")
     page.click("Cancel")

@@ -54,6 +54,7 @@ async function ask(path, options, onProgress) {
     try {
       return await call("GET", path, options);
     } catch (error) {
+      if (error.status === 404) throw new Error("the server was stopped before it had read this");
       if (error.status || options.signal.aborted || performance.now() > until) throw error;
       onProgress("The server does not answer. Still trying for");
       await pause(1000);

@@ -65,7 +65,7 @@ export async function watch(stream, result, { points }, signal) {
     while (!signal.aborted) {
       if (!stream.active) throw new Error("The camera was disconnected. Plug it in, and use it again.");
       const shown = await nextFrame(video);
-      if (!shown || video.readyState < video.HAVE_CURRENT_DATA) continue;
+      if (!shown || !stream.active) continue; // a camera that goes leaves a black picture
       const now = performance.now();
       if (start === null) result.resize((canvas.width = video.videoWidth), (canvas.height = video.videoHeight));
       start ??= now;
