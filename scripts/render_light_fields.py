@@ -79,7 +79,7 @@ def _views(skin: Skin, distance: float, random: np.random.Generator) -> np.ndarr
 
 
 def main(portraits: Path, head_model: Path, out: Path) -> None:
-    head, analyzer = HeadModel.load(head_model), mien.Analyzer("measures", threads=1)
+    head, analyzer = HeadModel.load(head_model), mien.Analyzer(threads=1)
     people: dict[str, dict[str, Path]] = {}
     for sample in read_dataset(portraits).samples:
         people.setdefault(sample.tags["subject"], {})[sample.label] = sample.path

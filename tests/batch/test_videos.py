@@ -93,7 +93,7 @@ def test_no_run_goes_on_from_rows_of_other_settings_in_its_folder(runner, talk, 
 
 @pytest.mark.parametrize("stop_after", [None, 2])
 def test_a_video_gets_its_points_if_only_the_resumed_run_annotates(talk, tmp_path, monkeypatch, stop_after):
-    runner, face_rows, annotate, drawn = Runner("measures"), work.face_rows, annotated_video.annotate, []
+    runner, face_rows, annotate, drawn = Runner(), work.face_rows, annotated_video.annotate, []
 
     def with_points(frame, faces, *rest):
         return face_rows(frame, replace(faces, points=np.full_like(faces.points, frame.index)), *rest)

@@ -4,7 +4,8 @@ from support import write_coco
 
 from mien import InputError
 from mien.datasets.samples import Sample
-from mien.datasets.sources import fingerprint, read_training_data
+from mien.datasets.sources import data_name, fingerprint, read_training_data
+from mien.inference.model import load_model
 
 
 def test_a_tenth_is_held_out_wherever_the_data_lies(tmp_path):
@@ -26,3 +27,8 @@ def test_fingerprints_in_old_runs_and_cards_still_hold(tmp_path):
     voted = Sample.voted(np.ones((48, 48), np.uint8), np.eye(7)[3])
     samples = [voted, Sample.boxed(path, [((1, 2, 3, 4), "sad")]), Sample(path, expression="fear")]
     assert fingerprint(samples) == "1d512312c85621f8"
+
+
+def test_a_folder_is_not_taken_for_the_archive_that_the_shipped_reader_learnt_from(tmp_path):
+    assert data_name(tmp_path / "faces.npz") in load_model("default").card.reader.training.data
+    assert data_name(tmp_path / "faces") not in load_model("default").card.reader.training.data

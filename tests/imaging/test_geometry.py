@@ -9,7 +9,7 @@ from torchvision.ops import box_iou
 
 from mien.imaging.boxes import ious
 from mien.imaging.degrade import blur
-from mien.imaging.face import cut_face, cut_whole, head_angles, profile_yaws, sharpness
+from mien.imaging.face import cut_around, cut_face, cut_sharply, cut_whole, head_angles, profile_yaws, sharpness
 from mien.imaging.resample import resize, view_matrix, warp
 
 # Eyes, nose tip and mouth corners of an average head, in millimetres: x to the right, y down, z to the camera.
@@ -53,6 +53,15 @@ def test_a_leaning_face_is_cut_upright(astronaut):
     upright = cut_face(astronaut, box, 0, 48, 1.1)
     assert np.abs(cut_face(leaning, box, 30, 48, 1.1).astype(int) - upright).mean() < 5
     assert sharpness(blur(upright, 1.5)) < sharpness(upright) / 3
+
+
+def test_an_enlarged_face_shrinks_back_to_what_it_was(astronaut):
+    small, middle = astronaut[70:166:2, 174:270:2].copy(), np.array([24, 24])
+    errors = [
+        np.abs(np.asarray(Image.fromarray(crop).resize((48, 48), Image.LANCZOS)).astype(int) - small).mean()
+        for crop in (cut_sharply(small, middle, 48, 0, 88), cut_around(small, middle, 48, 0, 88, extend_edges=True))
+    ]
+    assert errors[0] < errors[1] / 2
 
 
 def test_a_crop_of_the_readers_size_passes_unchanged():

@@ -9,7 +9,7 @@ from mien.inference.anchoring import held
 
 @pytest.fixture(scope="module")
 def points(astronaut):
-    return mien.Analyzer("measures", threads=1)(astronaut).points[0]
+    return mien.Analyzer(threads=1)(astronaut).points[0]
 
 
 def test_points_follow_the_skin_and_not_the_readers_wander(astronaut, points):

@@ -22,12 +22,12 @@ REQUIRED = {f"au{number:02}" for number in (1, 2, 4, 7, 10, 12, 18, 26, 43)}
 
 @pytest.fixture(scope="module")
 def analyzer():
-    return mien.Analyzer("measures")
+    return mien.Analyzer()
 
 
 @pytest.fixture(scope="module")
 def runner():
-    return Runner("measures")
+    return Runner()
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +79,7 @@ def test_a_mirror_swaps_left_and_right(analyzer, portraits):
 @pytest.mark.parametrize("span", [110, 150, 200])
 def test_a_crop_is_measured_like_the_face_in_its_photo(portraits, span):
     (image, whole), rim = portraits[0], (256 - span) // 2
-    crop = mien.Analyzer("measures", crops=True)(image[rim:-rim, rim:-rim])
+    crop = mien.Analyzer(crops=True)(image[rim:-rim, rim:-rim])
     assert point_errors(crop.points + rim, whole.points) < 0.04
     np.testing.assert_allclose([crop.yaw, crop.pitch, crop.roll], [whole.yaw, whole.pitch, whole.roll], atol=4)
 
@@ -118,7 +118,7 @@ def test_a_dim_face_reads_alike_against_a_window_and_a_wall(analyzer, portraits)
 
 
 def test_an_expression_in_between_is_uncertain_but_usable(portraits):
-    model = load_model("measures")
+    model = load_model("default")
     limits = model.card.calibration
     strict = model.with_card(calibration=replace(limits, photos=replace(limits.photos, min_confidence=1)))
     faces = mien.Analyzer(strict)(portraits[0][0])
@@ -139,13 +139,13 @@ def test_a_model_without_a_face_reader_leaves_the_measures_empty(astronaut):
 @pytest.mark.parametrize("side", [1, -1])
 def test_a_profile_is_not_taken_for_a_frontal_face(crops, side):
     cameraman = data.camera()[105:205, 175:275] if crops else data.camera()[:300, 80:380]
-    faces = mien.Analyzer("measures", crops=crops)(cameraman[:, ::side])
+    faces = mien.Analyzer(crops=crops)(cameraman[:, ::side])
     assert side * faces.yaw[0] > 30  # it never passes as frontal
     assert crops or "turned away" in faces.doubts[0]  # without the detector's landmarks, the angle reads too low
 
 
 def test_the_command_gives_the_measures_of_faces_in_its_table(analyzer, astronaut, tmp_path):
-    (row,) = read_rows(succeed("predict", save(tmp_path / "a.png", astronaut), "--model=measures", "--points").stdout)
+    (row,) = read_rows(succeed("predict", save(tmp_path / "a.png", astronaut), "--points").stdout)
     faces = analyzer(astronaut)
     wanted = [faces.pitch[0], faces.actions[0, faces.action_names.index("au12")], *faces.points[0, 30]]
     assert [float(row[name]) for name in ("pitch", "au12", "x_30", "y_30")] == pytest.approx(wanted, abs=0.051)
@@ -155,5 +155,5 @@ def test_the_command_gives_the_measures_of_faces_in_its_table(analyzer, astronau
 def test_a_thermal_file_still_goes_to_the_thermal_model(astronaut, tmp_path):
     save(tmp_path / "a.png", astronaut)
     (tmp_path / "b.jpg").write_bytes(flir_jpeg(20 + astronaut[:240:2, 100:340:2, 1] / 16))
-    rows = read_rows(succeed("predict", tmp_path, "--model=measures").stdout)
+    rows = read_rows(succeed("predict", tmp_path).stdout)
     assert [row["model"].split("@")[0] for row in (rows[0], rows[-1])] == ["measures", "thermal"]

@@ -21,7 +21,7 @@ from mien.media.listing import Source
 
 @pytest.fixture(scope="module")
 def runner():
-    return Runner("measures")
+    return Runner()
 
 
 @pytest.fixture(params=[False, True], ids=["found", "crops"])
@@ -36,7 +36,7 @@ def portrait(astronaut, crops):
 
 @pytest.fixture(scope="module")
 def face(astronaut):
-    return mien.Analyzer("measures")(astronaut)
+    return mien.Analyzer()(astronaut)
 
 
 @pytest.fixture(scope="module")
@@ -58,17 +58,17 @@ def smoothed(runner, astronaut):
 
 
 def test_a_still_face_holds_still_through_grain_and_compression(portrait, crops, tmp_path):
-    video, photos = jitter(portrait, tmp_path / "a.mp4", mien.Analyzer("measures", crops=crops), grain=15, seconds=0.8)
+    video, photos = jitter(portrait, tmp_path / "a.mp4", mien.Analyzer(crops=crops), grain=15, seconds=0.8)
     assert (video < 0.6 * photos).all()
 
 
 def test_a_moving_face_is_followed_within_a_frame(portrait, crops, tmp_path):
-    lags_ms = lag(portrait, tmp_path / "a.mp4", mien.Analyzer("measures", crops=crops), grain=5, seconds=1)
+    lags_ms = lag(portrait, tmp_path / "a.mp4", mien.Analyzer(crops=crops), grain=5, seconds=1)
     assert np.abs(lags_ms).max() < 1000 / FPS
 
 
 def test_a_run_that_is_resumed_at_every_frame_is_the_unbroken_one(portrait, crops, tmp_path):
-    runner, stored = Runner("measures", crops=crops, threads=1), None
+    runner, stored = Runner(crops=crops, threads=1), None
     clip = write_video(tmp_path / "a.mp4", grainy(leaning(portrait, 0.3), 15))
     source = Source(str(clip), clip, "video")
     for whole in runner.track(source, Sampling()):

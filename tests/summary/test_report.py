@@ -202,7 +202,7 @@ def test_accuracy_is_given_by_the_models_doubt(show, astronaut):
         "sad/dark": 0 * clear,
     }.items():
         save(Path(f"ours/{name}.png"), picture)
-    succeed("evaluate", "measures", "--data", "ours", "--report", "r.html")
+    succeed("evaluate", "default", "--data", "ours", "--report", "r.html")
     rows = show().locator("section:has-text('By doubt') tbody tr").all_inner_texts()
     assert [row.split("\t")[:2] for row in rows] == [["none", "1"], ["not found", "1"], ["not usable: blurred", "1"]]
 

@@ -364,7 +364,7 @@ def test_real_smiles_show_in_change_at_their_time(real_data, tmp_path):
     from benchmarks.study import commands, findings, write_study
 
     latencies = write_study(tmp_path, real_data / "london", people=6, fps=6)
-    for words in commands(tmp_path, "measures", fps=6):
+    for words in commands(tmp_path, "default", fps=6):
         succeed(*words)
     found = findings(tmp_path, latencies, fps=6, shuffles=5)
     assert found["study, smiles in change"] == found["study, onsets within a frame"] == 6

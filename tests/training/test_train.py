@@ -119,12 +119,12 @@ def test_finetuning_learns_a_users_own_classes_and_keeps_the_shipped_detector(tm
     )
     faces, card = mien.Analyzer(model := run / "model.mien")(astronaut), load_model(model).card
     assert faces.classes == ("high", "low")
-    shipped = mien.Analyzer("measures")(astronaut)
+    shipped = mien.Analyzer()(astronaut)
     np.testing.assert_array_equal(faces.boxes, shipped.boxes)
     # Only one of the two runs in int8.
     for name, slack in {"points": 1.5, "pitch": 1.5, "gaze": 0.15, "actions": 0.15}.items():
         np.testing.assert_allclose(getattr(faces, name), getattr(shipped, name), atol=slack)
-    tuned, before = (load_weights(load_model(each).weights["reader"]) for each in (model, "measures"))
+    tuned, before = (load_weights(load_model(each).weights["reader"]) for each in (model, "default"))
     changed = {name for name in tuned if not torch.equal(tuned[name], before[name])}
     assert {name.split(".")[name.startswith("backbone")] for name in changed} == {"expression", "classifier", "grey"}
     assert faces.uncertain.all()  # eight validation faces prove nothing

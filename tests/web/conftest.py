@@ -33,7 +33,7 @@ def client(server):
 
 @pytest.fixture(scope="session")
 def measuring_server():
-    with serving("--model=measures", "--max-upload=20", "--jobs=1") as running:
+    with serving("--max-upload=20", "--jobs=1") as running:
         yield running
         assert running.log == []
 

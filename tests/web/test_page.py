@@ -44,7 +44,7 @@ def test_photos_give_boxes_bars_and_the_commands_table(page, photos, monkeypatch
     assert THERMAL_NOTE not in page.texts("main")[0]
     page.look("photos")
     monkeypatch.chdir(photos)
-    expected = read_rows(call_mien("predict", "--model=measures", *names).stdout)
+    expected = read_rows(call_mien("predict", *names).stdout)
     assert page.texts(".face b")[-1].startswith("happy")
     stage, box = page.places(".stage")[-1], page.places(".box")[-1]
     assert (box["x"] - stage["x"]) / stage["width"] * 512 == pytest.approx(float(expected[0]["x1"]), abs=1)
@@ -57,7 +57,7 @@ def test_photos_give_boxes_bars_and_the_commands_table(page, photos, monkeypatch
 
 def test_points_pose_and_gaze_are_drawn_and_each_measure_has_a_bar(page, portrait, tmp_path):
     page.read(save(tmp_path / "a.png", portrait))
-    faces, (stage,) = mien.Analyzer("measures")(portrait), page.places(".stage")
+    faces, (stage,) = mien.Analyzer()(portrait), page.places(".stage")
     in_picture = lambda *point: (np.array(point) - (stage["x"], stage["y"])) * 256 / stage["width"]  # noqa: E731
     starts = page.each(".box path[d^=M]", "it.getPointAtLength(0).matrixTransform(it.getScreenCTM()).x")
     chin, eye, nose = faces.points[0, 0], faces.points[0, 36:42].mean(axis=0), faces.points[0, 30]

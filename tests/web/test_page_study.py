@@ -27,7 +27,7 @@ def test_videos_and_events_give_the_commands_tables_and_a_report(page, astronaut
     page.shows("#remarks", "'p3' in stimuli & times.csv")
     page.look("study")
     monkeypatch.chdir(tmp_path)
-    call_mien("predict", "p1.mp4", "p2.mp4", "--model=measures", "--main-face", "--out=faces.csv")
+    call_mien("predict", "p1.mp4", "p2.mp4", "--main-face", "--out=faces.csv")
     call_mien(
         "summarize", "faces.csv", "--events", events.name, "--unit=ms", "--trials=trials.csv", "--curves=curves.csv"
     )

@@ -24,7 +24,8 @@ def models(model: str | None, prints_json: bool) -> None:
     """
     from mien.inference.model import load_model, shipped_names
 
-    chosen = [load_model(name) for name in ([model] if model else shipped_names())]
+    loaded = map(load_model, [model] if model else shipped_names())
+    chosen = list({each.label: each for each in loaded}.values())  # a model may have two names
     if prints_json:
         print(as_json(chosen[0].card if model else [each.card for each in chosen]))
     elif model:

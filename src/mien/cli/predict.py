@@ -138,7 +138,7 @@ def predict(
     for guess in job.guesses:
         say(guess)
     if points and not loaded.card.measures_points:
-        say(f"The model {loaded.card.name} measures no points, so their columns are empty; try --model measures.")
+        say(f"The model {loaded.card.name} measures no points, so their columns are empty; the default model does.")
     elif points and not out and sys.stdout.isatty():
         say("A terminal's table has no room for the points; give --out, or a pipe.")
     for graph in graphs:

@@ -77,6 +77,11 @@ def cut_around(
     return warp(image, view_matrix(centre, side / span, roll, side, side), side, side, extend_edges=extend_edges)
 
 
+def cut_sharply(image: np.ndarray, centre: np.ndarray, span: float, roll: float, side: int) -> np.ndarray:
+    """A face reader's crop. Its grey reader shrinks a small face back, and needs the detail that the face had."""
+    return warp(image, view_matrix(centre, side / span, roll, side, side), side, side, extend_edges=True, sharp=True)
+
+
 def cut_whole(image: np.ndarray, side: int) -> np.ndarray:
     """The crop of an RGB picture that is one face already."""
     return cut_face(image, None, 0, side, 1)

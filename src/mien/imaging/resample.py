@@ -41,8 +41,13 @@ def view_matrix(centre: np.ndarray, scale: float, degrees: float, width: int, he
     return np.array([[cos, sin, width / 2 - cos * x - sin * y], [-sin, cos, height / 2 + sin * x - cos * y]])
 
 
-def warp(image: np.ndarray, matrix: np.ndarray, width: int, height: int, *, extend_edges: bool) -> np.ndarray:
-    """Render the view that `view_matrix` describes. Beyond the picture lies grey, or its edge pixels."""
+def warp(
+    image: np.ndarray, matrix: np.ndarray, width: int, height: int, *, extend_edges: bool, sharp: bool = False
+) -> np.ndarray:
+    """Render the view that `view_matrix` describes. Beyond the picture lies grey, or its edge pixels.
+
+    A `sharp` view that enlarges the picture is interpolated cubically, which is slower and blurs less.
+    """
     scale = math.hypot(matrix[0, 0], matrix[0, 1])
     spare, spans, sides, back = 2 * max(1, 1 / scale), [], [], []
     # On plain floats, one axis at a time: for a small crop, NumPy's calls would take longer than the pixels.
@@ -60,7 +65,7 @@ def warp(image: np.ndarray, matrix: np.ndarray, width: int, height: int, *, exte
         resize(region, *sides) if scale < 0.8 else region,
         np.array(back),
         (width, height),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        flags=(cv2.INTER_CUBIC if sharp and scale > 1.25 else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE if extend_edges else cv2.BORDER_CONSTANT,
         borderValue=(PAD_GREY,) * 3,
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.imaging.face import cut_around, expose, frame_of, profile_yaws, rolls_of
+from mien.imaging.face import cut_sharply, expose, frame_of, profile_yaws, rolls_of
 from mien.imaging.measures import CUT_OFF, EYE_ACTIONS, EYES_COVERED, FLAWS, NOT_A_FACE
 from mien.imaging.points import NOSE, landmarks_of, place_of
 from mien.inference.card import ReaderCard
@@ -18,7 +18,7 @@ MOST_LOOKS = 3
 # A face is cut again if the reader is this sure that it leans by so many degrees in its crop,
 SURE_TURN, MOST_LEAN = 0.5, 25
 # or, without a detector's box to trust, if its size is off by this factor or its centre by this share of its size.
-MOST_ZOOM, MOST_SHIFT = 1.25, 0.15
+MOST_ZOOM, MOST_SHIFT = 1.3, 0.2
 SURE_SCORE = 0.6  # of the detector; below it, boxes are false too often
 SURE_PROFILE = 55  # degrees of yaw
 MOST_OUTSIDE = 0.1  # of the points of eyes, nose and mouth, that may lie beyond the picture
@@ -80,7 +80,7 @@ def measure_faces(
 
 def _cut(image: np.ndarray, window: Window, card: ReaderCard) -> np.ndarray:
     centre, span = np.array([window.centre.real, window.centre.imag]), window.size * card.margin
-    return expose(cut_around(image, centre, span, window.roll, card.side, extend_edges=True))
+    return expose(cut_sharply(image, centre, span, window.roll, card.side))
 
 
 def _better(window: Window, outputs: Outputs, face: int, margin: float) -> Window:

@@ -21,7 +21,7 @@ from mien.modalities import BORROWERS, modality_named, shipped_model
 if TYPE_CHECKING:
     from mien.modalities.base import Modality
 
-_PHOTO_MODELS = ("default", "measures")
+_DEFAULT_NAMES = ("default", "measures")
 SHIPPED = Path(__file__).parents[1] / "weights"
 INT8 = ".int8"  # after a stage's name, for its graph that a CPU runs in place of the exact one
 _LOADING = threading.Lock()
@@ -91,12 +91,12 @@ class Model:
 
 
 def shipped_names() -> list[str]:
-    return sorted([*(path.stem for path in SHIPPED.glob("*.mien")), *BORROWERS])
+    return sorted({*(path.stem for path in SHIPPED.glob("*.mien")), *_DEFAULT_NAMES, *BORROWERS})
 
 
 def model_name(name: str | os.PathLike[str], modality: str) -> str | os.PathLike[str]:
     """For another modality, the name of a shipped photo model means that modality's own."""
-    return own if name in _PHOTO_MODELS and (own := shipped_model(modality)) != "default" else name
+    return own if name in _DEFAULT_NAMES and (own := shipped_model(modality)) != "default" else name
 
 
 def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model:
@@ -105,6 +105,7 @@ def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model
         note = f"These are the default model's stages, run on {name} input. The scores are theirs on photos."
         borrowed = load_model("default", trainable=trainable).with_card(name=name, modality=name, note=note)
         return replace(borrowed, is_default=False)
+    name = "default" if name in _DEFAULT_NAMES else name
     path = SHIPPED / f"{name}.mien" if name in shipped_names() else Path(name)
     if not path.is_file():
         raise ModelError(f"no model {str(name)!r}; give a .mien file or one of: {', '.join(shipped_names())}")
@@ -121,7 +122,7 @@ def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model
                 card,
                 graphs={graph: archive.read(f"{graph}.onnx") for graph in (*card.stages, *rounded)},
                 weights={stage: archive.read(f"{stage}.safetensors") for stage in card.stages if trainable},
-                is_default=name in _PHOTO_MODELS,
+                is_default=name == "default",
                 stored_card=msgspec.json.decode(text),
             )
     except (OSError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error, msgspec.DecodeError) as error:

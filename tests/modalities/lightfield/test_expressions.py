@@ -41,7 +41,7 @@ def test_each_face_is_read_from_the_mean_at_its_own_depth_and_measured_in_the_ce
         ]
     )
     field = LightField(degrade.add_noise(views, 20, np.random.default_rng(0)), np.ones((3, 3), bool))
-    photos = Pipeline(load_model("measures"))
+    photos = Pipeline(load_model("default"))
     fields = Pipeline(photos.model.with_card(modality="lightfield"))
     found = fields.find(field)
     faces, centre = fields.read(field, found), photos.read(field.centre, found)

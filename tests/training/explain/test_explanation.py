@@ -50,7 +50,7 @@ def test_masking_the_hot_region_lowers_the_class_more_than_masking_a_random_one(
 
 
 def test_a_face_reader_finds_a_smile_around_the_mouth(astronaut):
-    heat = explain(Pipeline(load_model("measures")), astronaut, 0, "happy").heats[0].heat
+    heat = explain(Pipeline(load_model("default")), astronaut, 0, "happy").heats[0].heat
     assert heat[62:95, 30:82].mean() > 2 * heat.mean()
 
 

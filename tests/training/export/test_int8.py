@@ -99,7 +99,7 @@ def test_a_stage_keeps_to_its_exact_graph_if_int8_is_untested_or_too_far_off(mod
 
 
 def test_both_branches_of_a_face_reader_run_in_int8(astronaut):
-    exact, examples = load_model("measures").graphs["reader"], views(astronaut, 112)
+    exact, examples = load_model("default").graphs["reader"], views(astronaut, 112)
     graph = int8_graph(exact, examples[::2])
     assert "Conv" not in {node.op_type for node in onnx.load_from_string(graph).graph.node}
     assert all(

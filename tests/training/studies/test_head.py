@@ -36,7 +36,7 @@ def test_a_fit_recovers_a_known_heads_size_turn_and_expression(head):
 
 def test_the_photo_is_the_skin_and_the_shape_follows_the_expression(head, astronaut):
     photo = np.ascontiguousarray(astronaut[30:210, 150:300])
-    (points,) = mien.Analyzer("measures")(photo).points
+    (points,) = mien.Analyzer()(photo).points
     fit = head.fit(points)
     assert np.abs(fit.vertices[head.landmarks, :2] - points)[17:].max() < 1.5
     still, gaping = (

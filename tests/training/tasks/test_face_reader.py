@@ -93,9 +93,9 @@ def test_a_face_reader_starts_with_the_answers_of_a_grey_one_and_can_give_it_bac
 def test_the_colour_layers_learn_from_a_teacher_too_while_the_grey_reader_stays(data, tmp_path):
     runs = [Run(tmp_path / "alone"), Run(tmp_path / "taught")]
     for run, settings in zip(runs, ([], ["teacher=measures"]), strict=True):
-        train(load_recipe("face-reader", [*QUICK, *settings]), data, run, init="measures")
+        train(load_recipe("face-reader", [*QUICK, *settings]), data, run, init="default")
     before, (alone, taught) = (
-        load_weights(load_stage("measures", ["reader"]).weights),
+        load_weights(load_stage("default", ["reader"]).weights),
         (trained_weights(run.checkpoint) for run in runs),
     )
     changed = {

@@ -40,12 +40,12 @@ def test_a_taught_run_keeps_its_teachers_answers_and_terms(tmp_path):
     rows = [("Training" if seed < 8 else "PublicTest", seed, [10] + [0] * 9) for seed in range(10)]
     data, settings = (
         write_ferplus(tmp_path / "fer", rows),
-        ['teachers=["measures"]', "epochs=1", "epoch_samples=8", "batch=4"],
+        ['teachers=["default"]', "epochs=1", "epoch_samples=8", "batch=4"],
     )
     train(load_recipe("reader", [*settings, "pretrained=false"]), [data], run := Run(tmp_path / "run"))
     (answers,) = map(np.load, run.folder.glob("answers-*.npy"))
     pixels = np.array([np.random.default_rng(seed).integers(256, size=(48, 48)) for seed in range(8)], np.uint8)
-    teacher = load_stage("measures", ["reader"])
+    teacher = load_stage("default", ["reader"])
     logits = teacher.task.trained_net(teacher.weights).grey(torch.tensor(pixels)).detach()
     np.testing.assert_allclose(answers, logits.softmax(dim=1), atol=1e-3)
     assert run.plan().recipe["terms"].count("Non-commercial") == 1

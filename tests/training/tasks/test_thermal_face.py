@@ -24,7 +24,7 @@ from mien.training.train import train
 
 @pytest.fixture(scope="module")
 def head(astronaut):
-    faces = mien.Analyzer("measures")(astronaut)
+    faces = mien.Analyzer()(astronaut)
     points = faces.points[0] - faces.points[0].mean(axis=0)
     return Head.under(64 + points * 20 / points[:, 1].std(), np.array([faces.yaw[0], faces.pitch[0], faces.roll[0]]))
 
@@ -78,14 +78,14 @@ def test_training_takes_its_classes_from_the_frames_and_keeps_the_grey_reader(he
         save(tmp_path / "faces" / path, random.integers(256, size=(128, 128, 3), dtype=np.uint8))
     labels = {"points": np.tile(head.pixels(head.points), (4, 1, 1)), "human": np.array(["fear"] * 4)}
     np.savez(tmp_path / "faces" / "labels.npz", **measured_arrays(paths) | labels)
-    data, start = [tmp_path / "frames", tmp_path / "faces" / "labels.npz"], load_model("measures")
+    data, start = [tmp_path / "frames", tmp_path / "faces" / "labels.npz"], load_model("default")
     before = load_weights(start.weights["reader"])
     quick = ["epochs=1", "epoch_samples=8", "batch=8", "paintings=4", f"net.hidden={len(before['hidden.0.weight'])}"]
 
     with pytest.raises(mien.UsageError, match="grey_reader=RUN"):
-        train(load_recipe("thermal-face-reader", quick), data, Run(tmp_path / "none"), init="measures", crops=True)
+        train(load_recipe("thermal-face-reader", quick), data, Run(tmp_path / "none"), init="default", crops=True)
     recipe, run = load_recipe("thermal-face-reader", [*quick, "grey_reader=thermal"]), Run(tmp_path / "run")
-    train(recipe, data, run, init="measures", crops=True)
+    train(recipe, data, run, init="default", crops=True)
     assert run.plan().classes == model.card.classes
     assert run.history()["train_points"][0] > 0
     after, grey = trained_weights(run.result), ReaderNet(ReaderShape(), len(model.card.classes))

@@ -89,7 +89,7 @@ RECIPES = {
     "db-mda": replace(
         _HARD,
         net=replace(_LIKE_READER, widths=(96, 32, 96, 96), head_width=64, head_depth=2),
-        backbone_weights="measures",
+        backbone_weights="default",
         backbone_stage="reader",
         new_neck=False,
         side=160,
@@ -126,7 +126,7 @@ RECIPES = {
     "db-mda-small": replace(
         _PAPER,
         net=replace(_LIKE_READER, head_width=32),
-        backbone_weights="measures",
+        backbone_weights="default",
         backbone_stage="reader",
         side=128,
         epochs=3,

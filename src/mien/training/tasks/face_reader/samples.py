@@ -9,7 +9,7 @@ import numpy as np
 from mien.datasets.measured import MARGIN, SIDE
 from mien.datasets.samples import UNMEASURED, Sample, in_memory
 from mien.faces import EXPRESSIONS
-from mien.imaging.face import cut_around, frame_of
+from mien.imaging.face import cut_sharply, frame_of
 from mien.imaging.measures import FLAWS, NOT_A_FACE
 from mien.modalities.inputs import map_samples
 from mien.training.engine.disk_arrays import stack_on_disk
@@ -82,8 +82,7 @@ class FaceCrops:
             image = sample.read()
             frames = ((*frame_of(image, box), roll, label) for box, roll, label in places)
             return [
-                (cut_around(image, centre, size * MARGIN, roll, SIDE, extend_edges=True), label)
-                for centre, size, roll, label in frames
+                (cut_sharply(image, centre, size * MARGIN, roll, SIDE), label) for centre, size, roll, label in frames
             ]
         if self.recipe.keeps_measures or sample.expression or len(sample.boxes) or len(sample.crowds):
             return []
@@ -91,9 +90,7 @@ class FaceCrops:
         extent = np.array(image.shape[1::-1])
         centres = extent * random.uniform(0.1, 0.9, (CROPS_OF_A_FACELESS_PHOTO, 2))
         spans = extent.min() * 0.1 ** random.random(len(centres))
-        return [
-            (cut_around(image, *place, 0, SIDE, extend_edges=True), None) for place in zip(centres, spans, strict=True)
-        ]
+        return [(cut_sharply(image, *place, 0, SIDE), None) for place in zip(centres, spans, strict=True)]
 
     def _target(self, sample: Sample, label: str | None) -> np.ndarray:
         shares = {label: 1} if sample.votes is None else dict(zip(EXPRESSIONS, sample.votes, strict=True))
