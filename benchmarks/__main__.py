@@ -147,7 +147,6 @@ def main() -> int:
     parser.add_argument("--peers", type=Path, required=True, help="where the peers are installed")
     parser.add_argument("--peer", action="append", help=f"a peer to run; by default {', '.join(PEERS)}")
     parser.add_argument("--model", default="default")
-    parser.add_argument("--measuring-model", default="measures", help="one with a face reader")
     parser.add_argument("--one-pass-model", help="one without a reader, which the part one-pass needs")
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--long-height", type=int, default=180, help="of the 60-minute video; 1080 takes much longer")
@@ -155,10 +154,10 @@ def main() -> int:
     options = parser.parse_args()
     data, shared, work = options.data, options.shared, options.data / "benchmark"
     work.mkdir(exist_ok=True)
-    ours, measuring = Mien("mien", options.model), Mien("measures", options.measuring_model)
+    ours = Mien("mien", options.model)
     peers = [Peer(name, shared / "peers" / "run", options.peers) for name in options.peer or PEERS]
     variants = [without_int8(options.model, work / "fp32.mien"), without_reader(options.model, work / "alone.mien")]
-    contenders, measured = [ours, measuring, *variants, *peers], {}
+    contenders, measured = [ours, *variants, *peers], {}
 
     parts = options.only or PARTS
 
@@ -183,12 +182,12 @@ def main() -> int:
     if "robustness" in parts:
         print_table(robustness(ours.model, data))
     if "measures" in parts:
-        comparison = measures.Comparison(measuring.model, data)
+        comparison = measures.Comparison(ours.model, data)
         print_table(comparison.by_group())
-        print_table(measures.directions(measuring.model, data), digits=2)
+        print_table(measures.directions(ours.model, data), digits=2)
         measured |= comparison.scores()
     if "usable" in parts:
-        print_table(scores := usable.usable(measuring.model, sorted((data / "london").glob("*/*.jpg"))))
+        print_table(scores := usable.usable(ours.model, sorted((data / "london").glob("*/*.jpg"))))
         measured["masked faces not usable"] = min(scores[f"{name} mask"]["not usable"] for name in usable.MASKS)
     if "scale" in parts:
         measured |= scale.large_photos(ours, data / "london", work) | scale.many_faces(ours, data / "london", work)
@@ -205,7 +204,7 @@ def main() -> int:
         print_table(scores := video.booths(ours, data / "london", work), digits=0)
         measured["of 102 people in one booth, joined"] = scores["all 102, for 0.5 s each"]["people joined"]
         print_table(video.sittings(ours, data, work), digits=0)
-        print_table(video.smoothing(measuring, data / "london", work), digits=3)
+        print_table(video.smoothing(ours, data / "london", work), digits=3)
     if "main-face" in parts:
         print_table(main_face(ours.model, data / "london", work))
     if "long-video" in parts:

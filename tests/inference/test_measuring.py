@@ -140,8 +140,8 @@ def test_a_model_without_a_face_reader_leaves_the_measures_empty(astronaut):
 def test_a_profile_is_not_taken_for_a_frontal_face(crops, side):
     cameraman = data.camera()[105:205, 175:275] if crops else data.camera()[:300, 80:380]
     faces = mien.Analyzer(crops=crops)(cameraman[:, ::side])
-    assert side * faces.yaw[0] > 30  # it never passes as frontal
-    assert crops or "turned away" in faces.doubts[0]  # without the detector's landmarks, the angle reads too low
+    assert side * faces.yaw[0] > 45
+    assert "turned away" in faces.doubts[0]
 
 
 def test_the_command_gives_the_measures_of_faces_in_its_table(analyzer, astronaut, tmp_path):
@@ -155,5 +155,5 @@ def test_the_command_gives_the_measures_of_faces_in_its_table(analyzer, astronau
 def test_a_thermal_file_still_goes_to_the_thermal_model(astronaut, tmp_path):
     save(tmp_path / "a.png", astronaut)
     (tmp_path / "b.jpg").write_bytes(flir_jpeg(20 + astronaut[:240:2, 100:340:2, 1] / 16))
-    rows = read_rows(succeed("predict", tmp_path).stdout)
-    assert [row["model"].split("@")[0] for row in (rows[0], rows[-1])] == ["measures", "thermal"]
+    rows = read_rows(succeed("predict", tmp_path, "--model=measures").stdout)  # the default's other name
+    assert [row["model"].split("@")[0] for row in (rows[0], rows[-1])] == ["default", "thermal"]

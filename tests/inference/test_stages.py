@@ -69,10 +69,9 @@ def test_a_large_photo_without_faces_earns_no_finer_pass(analyzer, monkeypatch, 
     assert not len(analyzer(resize(getattr(data, name)(), 4000, 3000)))
 
 
-@pytest.mark.parametrize("name", ["default", "measures"])
 @pytest.mark.parametrize("limit", [0, 0.6, 1])
-def test_only_unsure_answers_are_averaged_with_the_mirrored_ones(astronaut, name, limit):
-    model = load_model(name)
+def test_only_unsure_answers_are_averaged_with_the_mirrored_ones(astronaut, limit):
+    model = load_model("default")
     model = model.with_card(reader=replace_field(model.card.reader, mirror_below=limit))
     boxes = np.array([[178.0, top, 270, top + 116] for top in range(0, 380, 10)])
     found = Detections(boxes, np.ones(len(boxes)), np.full((len(boxes), 5, 2), np.nan), None, np.zeros(1, bool))

@@ -39,9 +39,8 @@ def test_the_papers_network_agrees_with_its_graph_at_any_size(astronaut):
 )
 def test_a_shipped_model_exports_again_to_the_same_answers(name, stage, astronaut):
     model = load_model(name)
-    pixels = astronaut[None, :288].copy() if stage == "detector" else astronaut[None, 72:168:2, 176:272:2, 1].copy()
-    pixels = astronaut[None, 8:264:4, 96:352:4].copy() if stage == "verifier" else pixels
-    pixels = astronaut[None, 8:232:2, 112:336:2].copy() if name == "measures" else pixels
+    window = {"detector": np.s_[:288, :], "verifier": np.s_[8:264:4, 96:352:4], "reader": np.s_[8:232:2, 112:336:2]}
+    pixels = astronaut[window[stage]][None].copy()
     again = graph_of(model.card.stages[stage].training, model.weights[stage])  # which holds it to PyTorch
     shipped, rebuilt = (Graph(graph, 1, "cpu")(pixels) for graph in (model.graphs[stage], again))
     assert list(rebuilt) == list(shipped)
