@@ -369,3 +369,67 @@ def test_real_smiles_show_in_change_at_their_time(real_data, tmp_path):
     found = findings(tmp_path, latencies, fps=6, shuffles=5)
     assert found["study, smiles in change"] == found["study, onsets within a frame"] == 6
     assert found["study, p of the effect"] < 0.001 and found["study, median p when shuffled"] > 0.05
+
+
+def whose(study):
+    return study.trials[["source", "onset_s"]].values.tolist()
+
+
+def test_a_column_of_stimuli_gives_nobody_anothers_events():
+    write(video("p01_calm.mp4") + video("p02_calm.mp4") + video("p02_loud.mp4"))
+    head = "participant\tvideo\tonset\tduration\n"
+    study = study_of(f"{head}p01\tcalm\t1\t1\np01\tloud\t2\t1\np02\tloud\t3\t1\np03\tcalm\t4\t1\n")
+    assert whose(study) == [["p01_calm.mp4", 1], ["p02_loud.mp4", 3]]
+    assert "1 event for 'loud' of 'p01'" in str(study.notices) and "'calm' of 'p03'" in str(study.notices)
+    write(video("p01.mp4") + video("p02.mp4"))
+    study = study_of(f"{head}1\t2\t1\t1\n1\t1\t2\t1\n2\t1\t3\t1\n")
+    assert whose(study) == [["p01.mp4", 1], ["p01.mp4", 2], ["p02.mp4", 3]]
+    assert len(study_of("video\tonset\tduration\n1\t1\t1\n2\t3\t1\n").trials) == 4
+
+
+def test_a_pilot_does_not_get_everybodys_events():
+    write(video("p01.mp4"))
+    text = "ID\tonset\tduration\n" + "".join(f"{who}\t{at}\t1\n" for who in (1, 2, 3) for at in (who, 7))
+    with pytest.raises(mien.UsageError, match="--column participant=ID"):
+        study_of(text)
+    assert whose(study_of(text, columns={"participant": "ID"})) == [["p01.mp4", 1], ["p01.mp4", 7]]
+
+
+def test_a_psychopy_log_is_one_participants():
+    write(video("P07_face.mp4") + video("P08_face.mp4"))
+    assert set(study_of(LOG, "07_jokes_2027-01-08.log", tier="clip").trials.source) == {"P07_face.mp4"}
+    for name in ("09_jokes_2027-01-08.log", "anna_jokes.log"):
+        with pytest.raises(mien.UsageError, match="no event fits"):
+            study_of(LOG, name, tier="clip")
+
+
+def test_no_event_counts_twice_unremarked():
+    write(video("p01.mp4"))
+    Path("p01.tsv").write_text(BIDS)
+    assert spans(mien.summarize("tables", events=["p01.tsv", "p01.tsv"])) == SPANS
+    assert study_of(BIDS + "2\t1.5\tjoke\n").notices == [
+        "Events that repeat an earlier one, and count again: joke (events.tsv, line 4)."
+    ]
+
+
+def test_an_event_without_a_condition_is_named():
+    write(video("p01.mp4"))
+    (notice,) = study_of(BIDS.replace("fact", "None")).notices
+    assert "condition is empty" in notice and "called event: 1 in events.tsv (line 3)" in notice
+
+
+def test_a_video_whose_start_was_forgotten_is_named_and_the_report_states_clocks_and_conditions():
+    write(video("p01.mp4") + video("p02.mp4"))
+    study = study_of(BIDS.replace("fact", "joke"), video_start={"p01": 0.5})
+    assert study.notices == ["Videos that --video-start leaves out, which were taken to start at 0: p02.mp4."]
+    study.write(report="r.html")
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "joke (4 trials)" in page and "p01 at 0.5 s" in page
+    assert not study_of(BIDS, video_start={"p01": 0.5, "": 0}).notices
+
+
+def test_one_persons_neutral_recordings_are_nobody_elses():
+    videos = ["p1_day1.mp4", "p2_day1.mp4"]
+    assert pair_with_neutral("rest", ["p1_day1_rest.mp4", "p1_day2_rest.mp4"], videos) == {
+        "p1_day1.mp4": "p1_day1_rest.mp4"
+    }

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from mien.datasets.times import MAY_BE_THOUSANDS, UNITS, seconds_of
 from mien.errors import InputError, UsageError
+from mien.files import identity_of
 from mien.summary.finding import files_in
 from mien.summary.study.notices import Notices
 from mien.summary.study.plan import Plan
@@ -44,6 +45,7 @@ class EventsFile(NamedTuple):
     media: str
     events: list[Event]
     is_unit_assumed: bool
+    is_one_session: bool
 
 
 def read_events(given: Sequence[Any], plan: Plan, notices: Notices) -> list[EventsFile]:
@@ -59,7 +61,8 @@ def read_events(given: Sequence[Any], plan: Plan, notices: Notices) -> list[Even
             sheets.append(read_sheet(path, plan))
         else:
             raise UsageError(f"{path}: no such file or folder")
-    files = [_events_in(sheet, plan, notices) for sheet in sheets]
+    distinct = {identity_of(sheet.path) if sheet.path.is_file() else id(sheet): sheet for sheet in sheets}
+    files = [_events_in(sheet, plan, notices) for sheet in distinct.values()]
     if not any(file.events for file in files):
         raise InputError(f"there are no events in {', '.join(str(file.path) for file in files)}")
     return files
@@ -88,11 +91,14 @@ def _events_in(sheet: Sheet, plan: Plan, notices: Notices) -> EventsFile:
     roles = sheet.roles
     rows = [(line, cells) for line, cells in sheet.rows if cells[roles["onset"]]]
     if untimed := sheet.untimed + len(sheet.rows) - len(rows):
-        lines = [str(line) for line, cells in sheet.rows if not cells[roles["onset"]]]
-        shown = f" ({sheet.place} {', '.join(lines[:5])}{', …' * (len(lines) > 5)})" * bool(lines)
-        notices.add("Entries without an onset, which were left out", f"{untimed} in {sheet.path}{shown}")
+        lines = [line for line, cells in sheet.rows if not cells[roles["onset"]]]
+        notices.add("Entries without an onset, which were left out", f"{untimed} in {_places(sheet, lines)}")
+    unnamed = sheet.default_condition or UNNAMED
     if "condition" not in roles:
         notices.add("Files without a condition; name its column with --column condition=NAME", str(sheet.path))
+    elif lines := [line for line, cells in rows if not cells[roles["condition"]]]:
+        heading = f"Events whose condition is empty, NA or None, and which are called {unnamed}"
+        notices.add(heading, f"{len(lines)} in {_places(sheet, lines)}")
     times, is_unit_assumed = _times(sheet, plan)
     used = {roles.get(role) for role in (*TIMES, "condition", "source")} - {
         roles.get("offset") if "duration" in roles else None
@@ -111,13 +117,18 @@ def _events_in(sheet: Sheet, plan: Plan, notices: Notices) -> EventsFile:
             raise InputError(f"{sheet.where(line)}: the event ends before it starts")
         if "video_start" in roles and whose not in starts:
             raise InputError(f"{sheet.where(line)}: {sheet.names[roles['video_start']]} is empty")
-        condition = (cells[roles["condition"]] if "condition" in roles else "") or sheet.default_condition or UNNAMED
+        condition = (cells[roles["condition"]] if "condition" in roles else "") or unnamed
         condition = unicodedata.normalize("NFC", condition)
         others = {name: cells[at] for at, name in carried.items()}
         source, video, participant = whose
         where, start_s = sheet.where(line), starts.get(whose)
         events.append(Event(time["onset"], offset_s, condition, others, where, source, video, participant, start_s))
-    return EventsFile(sheet.path, sheet.media, events, is_unit_assumed)
+    return EventsFile(sheet.path, sheet.media, events, is_unit_assumed, sheet.is_one_session)
+
+
+def _places(sheet: Sheet, lines: Sequence[int]) -> str:
+    shown = f" ({sheet.place} {', '.join(map(str, lines[:5]))}{', …' * (len(lines) > 5)})"
+    return f"{sheet.path}{shown * bool(lines)}"
 
 
 def _times(sheet: Sheet, plan: Plan) -> tuple[list[dict[str, float]], bool]:

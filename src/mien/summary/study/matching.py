@@ -82,7 +82,8 @@ def _named_like(file: EventsFile, sources: Sequence[str]) -> list[str]:
     fits = [each for each in sources if _parts(each)[-1] == own]
     fits = fits or [each for each in sources if holds(path_words(each), own)]
     # PsychoPy starts a name with the participant, and adds the experiment and the date.
-    return fits or [each for each in sources if (stem := _parts(each)[-1]) and own[: len(stem)] == stem]
+    fits = fits or [each for each in sources if (stem := _parts(each)[-1]) and own[: len(stem)] == stem]
+    return fits or fitting(file.path.stem.partition("_")[0] if file.is_one_session else "", sources)
 
 
 def events_by_source(
@@ -93,8 +94,9 @@ def events_by_source(
     found, claims = dict[str, list[Event]](), dict[str, tuple[Path, str | None]]()
     for file in files:
         alike, strays = _named_like(file, sources), Counter[str]()
-        # A column `video` may as well name the stimulus.
-        has_videos = any(each.video and fits_of(each.video) for each in file.events)
+        # A column `video` may as well name the stimulus, and a bare number in it would fit a participant's ID.
+        has_videos = any(each.video and not each.video.isdigit() and fits_of(each.video) for each in file.events)
+        of_others = _others_videos(file, fits_of) if has_videos else {}
         is_for_all = len(files) == 1 and not _is_one_persons(file, sources)
         first_event = next(iter(file.events), None)
         has_keys = has_videos or not first_event or (first_event.source, first_event.participant) != (None, None)
@@ -104,12 +106,14 @@ def events_by_source(
             keys = [key for key in (event.source, event.video if has_videos else None) if key is not None]
             keys += [] if event.participant is None else [event.participant]
             fits = fits_of(keys[0]) if keys else alike
+            if event.source is None and (taken := of_others.get((event.video, event.participant))):
+                fits = [each for each in fits if each not in taken]
             if not keys and not fits and is_for_all:
                 fits = list(sources)
             elif len(fits) > 1 and (keys or len(files) > 1):
                 fits = _narrowed(fits, [*map(fits_of, keys[1:]), alike], keys[0] if keys else file.path.name, event)
             if not fits:
-                strays[f" for {keys[0]!r}" if keys else ""] += 1
+                strays[f" for {' of '.join(map(repr, keys))}" if keys else ""] += 1
             for source in fits:
                 claim = file.path, event.participant if len(keys) == 1 else None
                 if (first := claims.setdefault(source, claim)) != claim:
@@ -126,17 +130,30 @@ def events_by_source(
         raise UsageError(
             f"no event fits a video: {'; '.join(notices[_STRAYS][:3])}. The videos have names like {sources[0]}"
         )
-    return _on_own_clocks(found, sources, plan)
+    return _on_own_clocks(found, sources, plan, notices)
+
+
+def _others_videos(
+    file: EventsFile, fits_of: Callable[[str], list[str]]
+) -> dict[tuple[str | None, str | None], set[str]]:
+    """By video and participant. Where several saw `clip1`, `p1_clip1` must not stand in for a missing `p2_clip1`."""
+    pairs = {(each.video, each.participant) for each in file.events if each.participant}
+    viewers, owned = Counter(video for video, _ in pairs), {source for _, who in pairs for source in fits_of(who)}
+    others = {who: owned - set(fits_of(who)) for _, who in pairs}
+    return {(video, who): others[who] for video, who in pairs if viewers[video] > 1}
 
 
 def _refuse_unnamed_participants(file: EventsFile, fits_of: Callable[[str], list[str]]) -> None:
     """Everybody would get everybody's events. Numbers of trials fit videos too, but their times do not start again."""
-    restarts = any(later.onset_s <= each.onset_s for each, later in itertools.pairwise(file.events))
+    steps = list(itertools.pairwise(file.events))
+    restarts = [later.onset_s <= each.onset_s for each, later in steps]
     for name in file.events[0].others:
         values = {event.others[name] for event in file.events}
-        if restarts or not all(map(str.isdigit, values)):
+        changes = [later.others[name] != each.others[name] for each, later in steps]
+        if any(restarts) or not all(map(str.isdigit, values)):
             fits = {found[0] for value in values if len(found := fits_of(value)) == 1}
-            if len(fits) > max(1, len(values) / 2):
+            # Few videos may be there yet, as in a pilot; but each participant's times start anew.
+            if len(fits) > max(1, len(values) / 2) or (fits and any(restarts) and changes == restarts):
                 raise UsageError(
                     f"the column {name} of {file.path} seems to name the videos. "
                     f"Say so with --column participant={name}, "
@@ -146,6 +163,8 @@ def _refuse_unnamed_participants(file: EventsFile, fits_of: Callable[[str], list
 
 def _is_one_persons(file: EventsFile, sources: Sequence[str]) -> bool:
     """A file named for a participant must not be applied to others because that participant's video is missing."""
+    if file.is_one_session and len(sources) > 1:
+        return True
     own = _marked_numbers(words_of(file.path.stem))
     others = [_marked_numbers(path_words(source)) for source in sources]
     return bool(own) and (len(others) != 1 or bool(others[0] - own))
@@ -162,12 +181,17 @@ def _narrowed(fits: list[str], clues: Sequence[Collection[str]], key: str, event
     return fits
 
 
-def _on_own_clocks(found: dict[str, list[Event]], sources: Sequence[str], plan: Plan) -> dict[str, list[Event]]:
+def _on_own_clocks(
+    found: dict[str, list[Event]], sources: Sequence[str], plan: Plan, notices: Notices
+) -> dict[str, list[Event]]:
     starts = {}
     for key, start_s in plan.video_starts.items():
         if key and not (fits := fitting(key, sources)):
             raise UsageError(f"--video-start names {key}, which fits no video")
         starts |= dict.fromkeys(fits if key else [""], start_s)
+    for source, events in found.items():
+        if starts and not {source, ""} & starts.keys() and events[0].video_start_s is None:
+            notices.add("Videos that --video-start leaves out, which were taken to start at 0", source)
 
     def shifted(event: Event, source: str) -> Event:
         known = (starts.get(source), event.video_start_s, starts.get(""), 0.0)
@@ -206,12 +230,17 @@ def pair_with_neutral(word: str, neutrals: Sequence[str], videos: Sequence[str])
     telling = {each: marks[each] - shared - set(words_of(word)) for each in neutrals}
     pairs = {}
     for video in videos:
-        fits = [each for each in neutrals if telling[each] <= marks[video]]
+        fits = [each for each in neutrals if telling[each] <= marks[video] and not _is_anothers(each, video)]
         # Of several, one must say all that the others do, as `p1_day2` does beside `p1`.
         best = [each for each in fits if all(other == each or telling[other] < telling[each] for other in fits)]
         if best:
             pairs[video] = best[0]
     return pairs
+
+
+def _is_anothers(one: str, other: str) -> bool:
+    numbers = [_marked_numbers(path_words(source)) for source in (one, other)]
+    return all(numbers) and numbers[0].isdisjoint(numbers[1])
 
 
 def _marks(source: str) -> set[str]:

@@ -1,6 +1,7 @@
 """A study's report: one HTML file, with no script and nothing to fetch."""
 
 import base64
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ def write_report(path: Path, study: Study, *, unfinished: bool) -> None:
         plan=plan,
         unfinished=unfinished,
         people_count=len({sitting.name for sitting in study.sittings}),
+        trials_in=Counter(event.condition for sitting in study.sittings for _, event in sitting.events),
         conditions=[{name: _address(figures.conditions(name)) for name in group} for group in groups],
         losses=sorted(losses, key=lambda loss: (loss["usable_share"] or 0, -loss["without_baseline"])),
         poor_share=POOR_SHARE,

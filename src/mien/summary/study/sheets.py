@@ -49,6 +49,7 @@ class Sheet:
     roles: dict[str, int] = field(default_factory=dict)  # the places of their columns
     in_seconds: bool = False  # by the rules of its format
     media: str = ""  # the file that it says it is about
+    is_one_session: bool = False  # as PsychoPy's files are, whose times hold for one participant
     default_condition: str = ""
     untimed: int = 0  # entries that were left out for lack of a time
     place: str = "line"
@@ -125,7 +126,8 @@ def _with_roles(sheet: Sheet, plan: Plan) -> Sheet:
     if stimuli and "onset" not in roles and not is_bids:  # PsychoPy's table of trials
         roles["onset"] = names.index(f"{choose_tier(stimuli, plan.tier, sheet.path, 'stimulus')}.started")
     if "onset" in roles and (stimulus := names[roles["onset"]]).endswith(".started"):
-        sheet.in_seconds, sheet.default_condition = True, stimulus.removesuffix(".started")
+        sheet.in_seconds = sheet.is_one_session = True
+        sheet.default_condition = stimulus.removesuffix(".started")
         if (stopped := f"{sheet.default_condition}.stopped") in names and "duration" not in roles:
             roles.setdefault("offset", names.index(stopped))
     sheet.in_seconds |= is_bids
@@ -211,4 +213,5 @@ def _log_sheet(path: Path, text: str, plan: Plan) -> Sheet:
         (each.line, [each.start, each.end, *(each.variables.get(name, "") for name in names)])
         for each in showings[chosen]
     ]
-    return Sheet(path, ["start_s", "end_s", *names], rows, {"onset": 0, "offset": 1}, default_condition=chosen)
+    roles = {"onset": 0, "offset": 1}
+    return Sheet(path, ["start_s", "end_s", *names], rows, roles, is_one_session=True, default_condition=chosen)

@@ -44,6 +44,8 @@ class Study:
         self.events = events_by_source(self.files, videos, plan, self.notices)
         self._names = default_names(self.events)
         every = [event for each in self.events.values() for event in each]
+        for event in dict.fromkeys(each for own in self.events.values() for each in _repeats(own)):
+            self.notices.add("Events that repeat an earlier one, and count again", event)
         self.conditions = sorted({event.condition for event in every})
         spellings = dict[str, list[str]]()
         for name in self.conditions:
@@ -181,6 +183,16 @@ class Study:
                 for at, name in enumerate(other.measures):
                     totals[name] += other.sums[chosen, at].sum(), other.times[chosen, at].sum()
             sitting.use_baseline({name: float(ratio(*each)) for name, each in totals.items()})
+
+
+def _repeats(events: Sequence[Event]) -> list[str]:
+    """Of one video, as after rows were pasted twice."""
+    firsts = dict[tuple[object, ...], Event]()
+    return [
+        str(event)
+        for event in events
+        if firsts.setdefault((event.onset_s, event.condition, *event.others.values()), event) is not event
+    ]
 
 
 def _edges(events: Sequence[Event], plan: Plan) -> np.ndarray:
