@@ -4,6 +4,7 @@ import argparse
 import operator
 import statistics
 import sys
+from functools import partial
 from pathlib import Path
 
 from benchmarks import (
@@ -24,6 +25,7 @@ from benchmarks import (
 from benchmarks.accuracy import measure_accuracy, write_ferplus_crops
 from benchmarks.commands import commands
 from benchmarks.contenders import Mien, Peer, without_int8, without_reader
+from benchmarks.landmarker import against_mediapipe
 from benchmarks.main_face import main_face
 from benchmarks.robustness import robustness
 from benchmarks.speed import install_sizes, measure_speed
@@ -39,6 +41,7 @@ PARTS = [
     "measures",
     "usable",
     "speed",
+    "mediapipe",
     "scale",
     "commands",
     "size",
@@ -85,7 +88,11 @@ TARGETS = {
     "one pass, fifty faces, times the default": (AT_MOST, 1),
     "no-people boxes": (AT_MOST, 4),
     "photo, times the fastest peer": (AT_LEAST, 5),
-    "in a folder, times the fastest peer": (AT_LEAST, 8),
+    "in a folder, times the fastest peer": (AT_LEAST, 10),
+    "one portrait, times MediaPipe": (AT_LEAST, 2),
+    "a folder of portraits, times MediaPipe": (AT_LEAST, 3),
+    "a video of one face, times MediaPipe": (AT_LEAST, 3),
+    "a video of four faces, times MediaPipe": (AT_LEAST, 5),
     "start to result, times the fastest peer": (AT_LEAST, 2),
     **{f"{size} with {faces} in it, times decoding": (AT_MOST, 1.5) for size in scale.SIZES for faces in (1, 12)},
     "time, 10,000 photos over 1,000": (AT_MOST, 11),
@@ -155,7 +162,8 @@ def main() -> int:
     data, shared, work = options.data, options.shared, options.data / "benchmark"
     work.mkdir(exist_ok=True)
     ours = Mien("mien", options.model)
-    peers = [Peer(name, shared / "peers" / "run", options.peers) for name in options.peer or PEERS]
+    peer_named = partial(Peer, runner=shared / "peers" / "run", installed=options.peers)
+    peers = [peer_named(name) for name in options.peer or PEERS]
     variants = [without_int8(options.model, work / "fp32.mien"), without_reader(options.model, work / "alone.mien")]
     contenders, measured = [ours, *variants, *peers], {}
 
@@ -175,6 +183,9 @@ def main() -> int:
         measured |= accuracy[ours.name]
     if "speed" in parts:
         measured |= against_peers({each.name: measure_speed(each, data / "photos", work) for each in contenders})
+    if "mediapipe" in parts:
+        print_table(times := against_mediapipe(ours, peer_named, data / "london", work))
+        measured |= {f"{name}, times MediaPipe": row["times as fast"] for name, row in times.items()}
     if "finding" in parts:
         print_table(finding.by_group(ours.model, data))
     if "one-pass" in parts and (single := options.one_pass_model):

@@ -13,7 +13,7 @@ import mien
 from benchmarks.contenders import Contender, Mien, Peer, read_lines, run
 
 REPEATS = 3
-COPIES = 17  # of 60 photos
+COPIES = 17
 
 
 def measure_speed(contender: Contender, photos: Path, work: Path) -> dict[str, float]:
@@ -65,7 +65,7 @@ def install_sizes() -> tuple[float, float]:
 
 def copies_of(photos: Path, work: Path, count: int) -> Path:
     for copy in range(count):
-        if not (folder := work / f"photos-x{count}" / str(copy)).exists():
+        if not (folder := work / f"{photos.name}-x{count}" / str(copy)).exists():
             shutil.copytree(photos, folder, copy_function=os.link)
     return folder.parent
 

@@ -28,9 +28,7 @@ GRAINS = (5, 20)  # grey levels, as from a webcam by day and in a dim room
 def frame_times(ours: Mien, peers: list[Peer], london: Path, work: Path) -> dict[str, dict[str, float]]:
     """Milliseconds for a frame of 720p with two faces. mien decodes the video; peers get its frames as JPEGs."""
     loop = loop_of(london, 720, work)
-    clip, out, frames = repeated(loop, 5), work / "video.csv", work / "frames-720"
-    start_up = median_ms(lambda: run([*ours.command(clip, out), "--end", "0.01"]))
-    times = {ours.name: (median_ms(lambda: run(ours.command(clip, out))) - start_up) / (5 * 30 * LOOP_S - 1)}
+    times, frames = {ours.name: frame_ms(ours, loop, work)}, work / "frames-720"
     frames.mkdir(exist_ok=True)
     with av.open(str(loop)) as file:
         for index, frame in enumerate(file.decode(video=0)):
@@ -40,6 +38,13 @@ def frame_times(ours: Mien, peers: list[Peer], london: Path, work: Path) -> dict
         run(peer.command(frames, work / "video.jsonl"))
         times[peer.name] = statistics.mean(frame["ms"] for frame in read_lines(work / "video.jsonl"))
     return {name: {"frame of 720p, ms": value} for name, value in times.items()}
+
+
+def frame_ms(ours: Mien, loop: Path, work: Path, *options: str) -> float:
+    """For each frame of a video through the command, start-up aside."""
+    command = [*ours.command(repeated(loop, 5), work / "video.csv"), *options]
+    start_up = median_ms(lambda: run([*command, "--end", "0.01"]))
+    return (median_ms(lambda: run(command)) - start_up) / (5 * 30 * LOOP_S - 1)
 
 
 def memory(ours: Mien, london: Path, work: Path, height: int) -> dict[str, float]:
@@ -159,14 +164,14 @@ def smoothing(ours: Mien, london: Path, work: Path) -> dict[str, dict[str, float
     return table
 
 
-def loop_of(london: Path, height: int, work: Path) -> Path:
-    """Two people who sway, with sound."""
-    if not (clip := work / f"loop-{height}.mp4").exists():
-        heads = [head_of(photo, height // 4) for photo in sorted((london / "happy").iterdir())[:2]]
+def loop_of(london: Path, height: int, work: Path, people: int = 2) -> Path:
+    """People who sway side by side, with sound."""
+    if not (clip := work / f"loop-{height}-{people}.mp4").exists():
+        heads = [head_of(photo, height // 4) for photo in sorted((london / "happy").iterdir())[:people]]
         stops = [(0, 0, 0), (2, 0.15, -0.05), (4, -0.1, 0.05), (LOOP_S, 0, 0)]
         paths = [
             walk(*((at, height * (x + across), height * (0.5 + down)) for at, across, down in stops))
-            for x in (0.5, 1.3)
+            for x in (np.arange(people) + 0.5) * 1.6 / people + 0.1
         ]
         scene = Scene(list(map(Actor, heads, paths, strict=False)), LOOP_S)
         write_video(
