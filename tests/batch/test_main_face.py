@@ -113,3 +113,8 @@ def test_a_stored_journal_still_tells_its_main_face():
         rows = list(MainFaces().rows("talk.mp4", journal, journal.rows("talk.mp4")))
         assert len(list(journal.rows("talk.mp4"))) == 4
     assert [row["x1"] for row in rows] == [float(row["x1"]) for row in read_rows(STORED / "main-face-3.csv")]
+
+
+def test_a_face_that_is_left_out_for_a_brief_smiles_time_is_named():
+    assert not list(census.MainFace(instead_s=0.1).doubts())
+    assert "left out 0.7 s" in next(census.MainFace(instead_s=0.667).doubts())

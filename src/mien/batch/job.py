@@ -62,7 +62,8 @@ class Job:
             raise UsageError("--depth and --all-in-focus go with one light field")
         if runner.options.swap_near_far and "swap_near_far" not in self._settings:
             raise UsageError("--swap-near-far goes with light fields")
-        self.guesses = guesses(((path, model.modality) for path, model in models.items()), runner.options)
+        modalities = ((path, model.modality) for path, model in models.items())
+        self.guesses = guesses(modalities, runner.options, sampling.rate)
         self.tally = Counter[str]()  # of inputs by kind, of rows by status, of frames, and of uncertain rows
         self.on_progress: Watcher = lambda *progress: None
         self.on_error: Callable[[Row], object] = lambda row: None

@@ -29,6 +29,7 @@ NEAR = 2.5  # face sizes, within which somebody who walks by may hide a face
 STILL_WEIGHT, MOVING_WEIGHT, CHANGING_WEIGHT, LIVELY = 0.1, 0.4, 0.5, 0.08
 LOOKS, MOST_PEOPLE = 8, 32
 CLOSE_SECOND = 0.5  # of the main face's weight
+NAMED_S = 0.4  # a face that is left out for this long is more than a glimpse, and may be a whole response
 
 
 class Anchor(NamedTuple):
@@ -114,7 +115,7 @@ class MainFace(NamedTuple):
     def doubts(self) -> Iterator[str]:
         if self.has_rival:
             yield "another face could be its main one"
-        if self.instead_s >= 1:
+        if self.instead_s >= NAMED_S:
             yield f"left out {self.instead_s:,.1f} s of a face that shows only while the main one is away"
 
 

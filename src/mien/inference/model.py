@@ -21,7 +21,7 @@ from mien.modalities import BORROWERS, modality_named, shipped_model
 if TYPE_CHECKING:
     from mien.modalities.base import Modality
 
-_DEFAULT_NAMES = ("default", "measures")
+DEFAULT_NAMES = ("default", "measures")
 SHIPPED = Path(__file__).parents[1] / "weights"
 INT8 = ".int8"  # after a stage's name, for its graph that a CPU runs in place of the exact one
 _LOADING = threading.Lock()
@@ -91,12 +91,12 @@ class Model:
 
 
 def shipped_names() -> list[str]:
-    return sorted({*(path.stem for path in SHIPPED.glob("*.mien")), *_DEFAULT_NAMES, *BORROWERS})
+    return sorted({*(path.stem for path in SHIPPED.glob("*.mien")), *DEFAULT_NAMES, *BORROWERS})
 
 
 def model_name(name: str | os.PathLike[str], modality: str) -> str | os.PathLike[str]:
     """For another modality, the name of a shipped photo model means that modality's own."""
-    return own if name in _DEFAULT_NAMES and (own := shipped_model(modality)) != "default" else name
+    return own if name in DEFAULT_NAMES and (own := shipped_model(modality)) != "default" else name
 
 
 def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model:
@@ -105,7 +105,7 @@ def load_model(name: str | os.PathLike[str], *, trainable: bool = True) -> Model
         note = f"These are the default model's stages, run on {name} input. The scores are theirs on photos."
         borrowed = load_model("default", trainable=trainable).with_card(name=name, modality=name, note=note)
         return replace(borrowed, is_default=False)
-    name = "default" if name in _DEFAULT_NAMES else name
+    name = "default" if name in DEFAULT_NAMES else name
     path = SHIPPED / f"{name}.mien" if name in shipped_names() else Path(name)
     if not path.is_file():
         raise ModelError(f"no model {str(name)!r}; give a .mien file or one of: {', '.join(shipped_names())}")

@@ -12,6 +12,7 @@ import numpy as np
 from mien.concurrency import Progress, map_in_order, usable_cores
 from mien.errors import InputError
 from mien.media.frame import Sampling
+from mien.media.kinds import VIDEO_SUFFIXES
 from mien.media.listing import Listing, list_sources
 from mien.media.series import first_leap, frame_files, own_times
 from mien.modalities import AUTO, DEFAULT, all_modalities, modality_named
@@ -78,11 +79,13 @@ def list_inputs(
     )
 
 
-def guesses(inputs: Iterable[tuple[str, Modality]], options: DecodeOptions) -> list[str]:
+def guesses(inputs: Iterable[tuple[str, Modality]], options: DecodeOptions, rate: float | None = None) -> list[str]:
     """A sentence for each thing that is guessed of some inputs."""
     found = defaultdict[str, list[str]](list)
     for path, modality in inputs:
-        if guess := _guess_of_frames(Path(path), modality) or modality.guess(Path(path), options):
+        if rate and Path(path).suffix.lower() in VIDEO_SUFFIXES:
+            found["a video that is timed by its own clock, in place of --rate"].append(path)
+        elif guess := _guess_of_frames(Path(path), modality) or modality.guess(Path(path), options):
             found[guess].append(path)
     return [
         f"Reading {first}{f' and {len(others):,} more' if others else ''} as {guess}."

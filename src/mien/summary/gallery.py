@@ -72,6 +72,7 @@ class Gallery:
             self.photos.append(
                 {
                     "source": recording.source,
+                    "models": recording.models,
                     "picture": picture,
                     "remark": remark_on(find().remark, has_pictures=bool(picture)),
                     "sure": sure,

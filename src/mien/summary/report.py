@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from mien.inference.trust import warnings_for
 from mien.modalities.base import DecodeOptions
 from mien.summary.gallery import Gallery
 from mien.summary.lanes import SLOTS, lanes_of
@@ -56,7 +57,8 @@ class Report:
 
     def write(self, path: Path, *, unfinished: bool = False, skipped: Mapping[str, str] | None = None) -> None:
         """`skipped` says why each file in the folders was not read."""
-        write_page(path, "summary/report.html", **vars(self), slots=SLOTS, unfinished=unfinished, skipped=skipped or {})
+        shown = vars(self) | {"warnings": warnings_for(self.models), "skipped": skipped or {}}
+        write_page(path, "summary/report.html", **shown, slots=SLOTS, unfinished=unfinished)
 
     def _add_video(
         self, recording: Recording, timelines: Sequence[Timeline], found: Found, camera: CameraPortraits | None

@@ -10,6 +10,7 @@ from PIL import Image
 from mien.errors import InputError
 from mien.imaging.resample import fit_within
 from mien.inference.model import Model
+from mien.inference.trust import accuracy_of, warning_of
 from mien.media.container import open_video, origin_s
 from mien.media.frame import Frame
 from mien.modalities.base import Modality, Scene, picture_of
@@ -24,14 +25,9 @@ MANY = 50  # of a zip with more inputs, the previews are smaller, or no browser 
 
 
 def of_model(model: Model) -> dict[str, Any]:
-    """With how far it can be trusted. Only a photo model that has scores and no note goes without a warning."""
-    card, shares = model.card, dict[str, str]()
-    for each in card.scores:
-        if each.metric in ("accuracy", "right"):
-            shares.setdefault(each.data, f"{each.value:.0f}% of {each.samples:,} faces in the data set “{each.data}”")
-    trust = f"It matches the label for {', and for '.join(shares.values())}." if shares else "Its accuracy is unknown."
-    warning = card.note or (None if shares and model.modality.is_default else trust)
-    return {"label": model.label, "modality": card.modality, "trust": trust, "warning": warning}
+    """With how far it can be trusted."""
+    trust, warning = accuracy_of(model), warning_of(model)
+    return {"label": model.label, "modality": model.card.modality, "trust": trust, "warning": warning}
 
 
 def of_scene(scene: Scene, model: Model, among: int) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Work:
                 model = self.runner.model_for(photo)
                 frames = self._of_photo(self.runner.decode(photo, model))
             if isinstance(given, Item) and given.source.kind == "video":
-                said = guesses([(given.source.path, model.modality)], self.runner.options)
+                said = guesses([(given.source.path, model.modality)], self.runner.options, self.sampling.rate)
                 self.notices += [each.replace(given.source.path, name) for each in said]
             with closing(frames):
                 for frame, faces in frames:
@@ -126,11 +126,7 @@ class Work:
                     yield each
 
         def tell(main: MainFace) -> None:
-            if main.has_rival:
-                self.notices.append(f"In {name}, another face could be the main one. Check that it is the right one.")
-            if main.instead_s >= 1:
-                seen = f"{main.instead_s:,.1f} s of a face that shows only while the main one is away"
-                self.notices.append(f"Of {name}, {seen} were left out.")
+            self.notices += [f"{name}: {doubt}." for doubt in main.doubts()]
 
         if self.main_face:  # rows need no pictures, so the video is not decoded again
             yield from main_faces(tracked(), (Frame(name, np.empty(0), *moment) for moment in moments), tell)

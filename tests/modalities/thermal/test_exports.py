@@ -9,6 +9,7 @@ import mien
 from mien.media.frame import Sampling
 from mien.modalities import modality_named
 from mien.modalities.inputs import list_inputs
+from mien.modalities.thermal.exports import Block, read_block
 from mien.modalities.thermal.formats import read_thermal
 
 THERMAL = modality_named("thermal")
@@ -113,3 +114,9 @@ def test_other_tables_in_a_folder_are_skipped(tmp_path):
         (tmp_path / f"{name}.csv").write_text(text)
     listing = list_inputs([str(tmp_path)], "thermal")
     assert ([each.name.stem for each in listing.sources], len(listing.skipped)) == (["frame"], 2)
+
+
+def test_one_cell_is_named_in_the_singular():
+    content = lines(ROOM).encode() + b"20.5\n"
+    with pytest.raises(mien.InputError, match="has 1 cell,"):
+        read_block(io.BytesIO(content), Block("", 1, 0, len(content)))

@@ -2,21 +2,27 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import pandas
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from support import read_rows
+from support import STORED, read_rows
 
 import mien
 from mien.batch import work
 from mien.batch.job import Job
+from mien.batch.journal import open_copy
 from mien.batch.targets import Outputs
 from mien.imaging.regions import REGIONS
+from mien.inference.anchoring import held
 from mien.inference.model import load_model
 from mien.inference.runner import Runner
+from mien.inference.tracking import Tracker
 from mien.media.frame import Sampling
 from mien.media.video import read_video
 from mien.modalities import modality_named
+from mien.modalities.base import DecodeOptions
 from mien.modalities.thermal.modality import Thermogram
 from mien.outputs.annotation import annotate
 
@@ -128,3 +134,33 @@ def test_a_folder_of_frames_resumes_to_the_same_table_and_is_annotated(model, fr
     assert (rows := read_rows(tmp_path / "parts.csv")) == read_rows(tmp_path / "whole.csv")
     assert all(29 < float(row[f"{region}_celsius"]) < 34 for row in rows for region in REGIONS)
     assert len(list(read_video(str(tmp_path / "drawn" / "p1.mp4"), Sampling()))) == 8
+
+
+def test_a_fall_in_a_stack_of_pages_is_its_trials_change(model, frames, tmp_path):
+    tifffile.imwrite(stack := tmp_path / "p1.tif", np.rint((frames + 273.15) * 100).astype(np.uint16))
+    runner = Runner(model, threads=1, options=DecodeOptions(units="centikelvin"))
+    Job(runner, [str(stack)], Outputs(tmp_path / "tables", ".csv", main_face=True), Sampling(rate=4)).write()
+    events = pandas.DataFrame({"onset_s": [1], "duration": [1], "condition": ["stress"]})
+    trials = mien.summarize(tmp_path / "tables", events=events).trials.set_index("measure")
+    regions = trials.loc[[f"{region}_celsius" for region in REGIONS]]
+    np.testing.assert_allclose(regions.change.astype(float), -0.5, atol=0.1)
+    assert regions.usable_share.tolist() == [1] * 5 and regions.baseline.between(30, 34).all()
+
+
+def test_a_rate_that_a_video_has_no_use_for_is_named(runner, talk):
+    assert not Job(runner, [str(talk)], Outputs(), Sampling()).guesses
+    assert "its own clock, in place of --rate" in Job(runner, [str(talk)], Outputs(), Sampling(rate=9)).guesses[0]
+
+
+def test_a_stored_journal_still_holds_its_points_in_place(frames):
+    """It was written from the first two frames."""
+    with open_copy(STORED / "thermal-3.csv.journal") as journal:
+        rows, anchor = list(journal.rows("p1.npy")), Tracker.unpack(journal.tracker("p1.npy")).anchors[0]
+    assert [row["nose_celsius"] for row in rows] == [
+        float(row["nose_celsius"]) for row in read_rows(STORED / "thermal-3.csv")
+    ]
+    image = next(modality_named("thermal").frames(frames[:2], Sampling(rate=10))).image
+    points = mien.analyze(image).points[0]
+    (one, after), (other, _) = (held(image, points + slip, anchor) for slip in (0, 1))
+    assert after.picture is anchor.picture
+    np.testing.assert_allclose(one[30], other[30], atol=0.3)

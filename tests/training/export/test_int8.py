@@ -105,3 +105,23 @@ def test_both_branches_of_a_face_reader_run_in_int8(astronaut):
     assert all(
         0 < int8_stages.relative_error(exact, graph, examples[1::2], name) < 0.2 for name in ("logits", "points")
     )
+
+
+def test_the_new_constants_take_no_name_that_the_graph_has():
+    """PyTorch numbers its maps as relu, relu_1 and relu_2."""
+    random, make = np.random.default_rng(0), onnx.helper
+    nodes, source = [make.make_node("Neg", ["x"], ["entry"])], "entry"
+    for number, name in enumerate(("relu", "relu_1", "relu_2")):
+        options = {"group": 1, "strides": [1, 1], "pads": [0] * 4}
+        nodes += [make.make_node("Conv", [source, "weights"], [f"conv{number}"], **options)]
+        nodes += [make.make_node("Relu", [f"conv{number}"], [source := name])]
+    nodes.append(make.make_node("Sum", ["relu", "relu_1", "relu_2"], ["y"]))
+    x, y = ([make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 16, FOLD, FOLD])] for name in "xy")
+    weights = onnx.numpy_helper.from_array(np.float32(random.normal(0, 0.3, (16, 16, 1, 1))), "weights")
+    exact = make.make_model(
+        make.make_graph(nodes, "g", x, y, [weights]), opset_imports=[make.make_opsetid("", 18)], ir_version=10
+    )
+    exact, examples = exact.SerializeToString(), list(np.float32(random.normal(size=(4, 1, 16, FOLD, FOLD))))
+    graph = int8_graph(exact, examples)
+    onnx.checker.check_model(graph)
+    assert 0 < int8_stages.relative_error(exact, graph, examples, "y") < 0.2

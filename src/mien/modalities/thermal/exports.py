@@ -9,6 +9,7 @@ import numpy as np
 
 from mien.errors import InputError
 from mien.modalities.thermal.units import NO_DEGREES
+from mien.wording import counted
 
 LEAST_SIDE = 16  # fewer numbers on a line are a statement about the frame
 _LONGEST_LINE, _LONGEST_HEADER = 1 << 17, 1 << 16  # bytes
@@ -102,7 +103,8 @@ def read_block(file: IO[bytes], block: Block) -> np.ndarray:
         except (ValueError, csv.Error) as error:
             raise InputError(f"line {number}: expected only numbers; {str(error)[:80]}") from error
         if len(rows[-1]) != len(rows[0]):
-            raise InputError(f"line {number} has {len(rows[-1])} cells, and line {block.line} has {len(rows[0])}")
+            found = counted(len(rows[-1]), "cell")
+            raise InputError(f"line {number} has {found}, and line {block.line} has {len(rows[0]):,}")
     return _without_margins(np.array(rows))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from mien.inference.trust import warnings_for
 from mien.summary.pages import write_page
 from mien.summary.study.figures import Figures
 from mien.summary.study.study import Study
@@ -34,6 +35,7 @@ def write_report(path: Path, study: Study, *, unfinished: bool) -> None:
         study=study,
         plan=plan,
         unfinished=unfinished,
+        warnings=warnings_for(study.models),
         people_count=len({sitting.name for sitting in study.sittings}),
         trials_in=Counter(event.condition for sitting in study.sittings for _, event in sitting.events),
         conditions=[{name: _address(figures.conditions(name)) for name in group} for group in groups],
