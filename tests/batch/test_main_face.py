@@ -17,6 +17,7 @@ from mien.inference.main_face import with_census
 from mien.media.frame import Sampling
 from mien.media.listing import Source
 from mien.outputs import annotated_video
+from mien.web.work import Work
 
 
 @pytest.fixture(scope="module")
@@ -118,3 +119,9 @@ def test_a_stored_journal_still_tells_its_main_face():
 def test_a_face_that_is_left_out_for_a_brief_smiles_time_is_named():
     assert not list(census.MainFace(instead_s=0.1).doubts())
     assert "left out 0.7 s" in next(census.MainFace(instead_s=0.667).doubts())
+
+
+def test_the_server_words_its_doubts_as_the_command_does(runner, talk, monkeypatch):
+    monkeypatch.setattr(census.Census, "main_face", lambda _: census.MainFace(has_rival=True))
+    upload = Work("a.mp4", runner, Sampling(end=0.1), wants_preview=False, optional=(), main_face=True)
+    assert list(upload.rows(talk)) and upload.notices == ["a.mp4: another face could be its main one."]

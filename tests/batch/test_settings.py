@@ -116,3 +116,16 @@ def test_a_stored_table_of_another_model_is_left_as_it_is(runner, tmp_path, name
         write(runner, inputs, table, resume=True)
     assert table.read_bytes() == (STORED / name).read_bytes()
     assert journal.read_bytes() == (STORED / journal.name).read_bytes()  # so its own release can still go on
+
+
+def test_the_table_of_an_input_that_was_taken_out_is_kept_and_named(runner, photos, tmp_path):
+    def notices():
+        job = Job(runner, [str(photos / "more")], Outputs(tmp_path / "tables", ".csv", overwrite=True), Sampling())
+        job.on_notice = (said := []).append
+        job.write()
+        return said
+
+    assert notices() == []
+    (photos / "more" / "c.jpg").rename(photos / "more" / "d.jpg")
+    (notice,) = notices()
+    assert "also holds 1 table of other inputs" in notice and str(tmp_path / "tables" / "c.csv") in notice

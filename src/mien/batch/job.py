@@ -12,7 +12,7 @@ from mien.batch.journal import Journal, journal_path, open_journal
 from mien.batch.planning import Planner
 from mien.batch.resuming import begin_rest, fields_out_of_reach, goes_on, restart
 from mien.batch.settings import resumed_settings, settings_of
-from mien.batch.targets import Outputs
+from mien.batch.targets import Outputs, leftovers
 from mien.batch.work import Piece, Worker, WorkItem
 from mien.concurrency import interleave, map_in_order
 from mien.errors import UsageError
@@ -128,6 +128,9 @@ class Job:
             self._illustrate(journal)
             if not self.was_cut_short:
                 journal.finish()
+        if self.outputs.each_suffix:
+            for notice in leftovers(self.outputs.table, self._planner.targets.tables):
+                self.on_notice(notice)
 
     @property
     def was_cut_short(self) -> bool:

@@ -1,17 +1,19 @@
 """Which files a run will write, and whether it may."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mien.batch.claims import Claims
 from mien.batch.journal import Journal
 from mien.batch.naming import annotated_name, plan_names
-from mien.errors import UsageError
+from mien.errors import InputError, UsageError
 from mien.files import identity_of, require_writable
 from mien.media.kinds import is_own_output
 from mien.media.listing import Source
 from mien.outputs.tables import writer_for
+from mien.wording import counted
 
 
 @dataclass(frozen=True)
@@ -83,3 +85,14 @@ def plan_targets(
             raise UsageError(f"{path} exists; pass --overwrite to replace it, or choose another folder")
     renamed = {path: target for path, target in annotated.items() if target != usual[path]}
     return Targets(tables, annotated, documents + copies, renamed)
+
+
+def leftovers(folder: Path, tables: Collection[Path]) -> Iterator[str]:
+    """A notice of earlier runs' tables, such as that of a participant who has since been excluded."""
+    from mien.summary.finding import find_tables
+
+    with suppress(InputError, UsageError, OSError):  # there are none, or summarizing will name the fault
+        own = set(map(identity_of, tables))
+        if others := [each for each in find_tables(folder, lambda _: None) if identity_of(each) not in own]:
+            found = counted(len(others), "table")
+            yield f"{folder} also holds {found} of other inputs, such as {others[0]}; summarize reads them all."
