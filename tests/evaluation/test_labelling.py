@@ -19,6 +19,7 @@ def test_a_model_adds_boxes_and_labels_without_changing_those_that_are_given(pho
     assert boxed.labels == ("sad", "face")
     assert boxed.boxes[0, 2] < 512  # the larger face
     (mined,) = mine([Sample.boxed(path, [(hers, "face")])], model, untracked)
-    assert mined.labels == ("happy",)
+    assert mined.labels == ("face",)
+    assert mined.answers["happy"][0] > 0.9
     assert len(mined.decoys) >= 1
     assert (mined.decoys[:, 2] < hers[0]).any()

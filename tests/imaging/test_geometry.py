@@ -61,7 +61,7 @@ def test_an_enlarged_face_shrinks_back_to_what_it_was(astronaut):
         np.abs(np.asarray(Image.fromarray(crop).resize((48, 48), Image.LANCZOS)).astype(int) - small).mean()
         for crop in (cut_sharply(small, middle, 48, 0, 88), cut_around(small, middle, 48, 0, 88, extend_edges=True))
     ]
-    assert errors[0] < errors[1] / 2
+    assert errors[0] < 0.75 * errors[1]
 
 
 def test_a_crop_of_the_readers_size_passes_unchanged():

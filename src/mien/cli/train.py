@@ -64,11 +64,11 @@ def train(
         from mien.training.settings import FINETUNE, base_of, load_recipe
         from mien.training.tasks.registry import task_of
     from mien.datasets.layouts import read_with_problems
-    from mien.inference.model import load_model, model_name
+    from mien.inference.model import DEFAULT_NAMES, load_model, model_name
 
     say("Reading the data.")
     if tunes := base_of(recipe) == FINETUNE:
-        is_known = modality != AUTO or init not in (None, "default")
+        is_known = modality != AUTO or init not in (None, *DEFAULT_NAMES)
         of_data = modality if is_known else read_with_problems(data[0], AUTO, crops=crops)[0].modality
         init = str(model_name(init or "default", of_data))
     chosen = load_recipe(recipe, settings, load_model(str(init)).card if tunes else None)

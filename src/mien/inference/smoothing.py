@@ -19,7 +19,7 @@ LONGEST_GAP_S = 0.25  # frames further apart have no say in each other
 PLAY_SHIFT, PLAY_ZOOM, PLAY_LEAN = 0.03, 1.04, 3
 # A step of this size is half believed; smaller ones are mostly noise. For the head's place and shape in face sizes, for
 # pose in degrees, and for gaze: in a clean video, and for each face size by which a noisy one makes the points tremble.
-LEAST_NOISE, NOISE_PER_TREMBLE = np.array([0.004, 0.008, 0.6, 0.05]), np.array([3, 3.5, 700, 18])
+LEAST_NOISE, NOISE_PER_TREMBLE = np.array([0.004, 0.008, 0.6, 0.07]), np.array([3, 3.5, 700, 25])
 LEAST_BELIEF = 0.1
 MOST_TREMBLE = 0.015
 TREMBLE_WEIGHT = 0.1  # of the latest frame
