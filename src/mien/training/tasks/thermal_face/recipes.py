@@ -13,7 +13,7 @@ RECIPES = {
     "thermal-face-reader": ThermalFaceRecipe(
         modality="thermal",
         kept="grey",
-        measured_share=0.85,
+        measured_share=0.96,  # with more real frames, it learns their few recordings by heart
         balance=1,
         label_noise=0,
         sure_accuracy=0.8,
