@@ -65,9 +65,8 @@ def summarize(
     """Sum up result tables, or a folder of them, by person and episode; or with --events, by trial.
 
     \b
-    Examples:
-    mien summarize faces.csv --name 0,3=Anna --out people.csv --episodes interview.eaf
-    mien summarize tables/ --events events.tsv --trials trials.csv --report study.html
+    Example: mien summarize faces.csv --name 0,3=Anna --out people.csv --episodes interview.eaf
+    Example: mien summarize tables/ --events events.tsv --trials trials.csv --report study.html
     """
     from mien.batch.naming import names_for_sources
     from mien.batch.provenance import Provenance

@@ -83,7 +83,7 @@ class Viewer:
 
     def _view(self, frame: av.VideoFrame, aspect: float, reformatter: VideoReformatter) -> np.ndarray:
         if self._deep and frame.format.name.startswith(("gray1", "grayf32")):
-            image = frame.to_ndarray()
+            image: np.ndarray = frame.to_ndarray()
         elif frame.format.name.startswith("gray16"):  # a thermal camera's counts fill a narrow part of the range
             image = read_photo(frame.to_ndarray())
         else:

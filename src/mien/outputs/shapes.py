@@ -54,7 +54,7 @@ def draw_box(
         pen.rectangle((width * start, 0, width * end, height), 0)
         pen.rectangle((0, height * start, width, height * end), 0)
     edge = max(1, round((line or 0) / 3))
-    shape = np.pad(mask.reduce(smoothing), edge)
+    shape = np.pad(np.asarray(mask.reduce(smoothing)), edge)
     for ink, cover in ((INK, cv2.dilate(shape, np.ones((2 * edge + 1,) * 2, np.uint8))), (colour, shape)):
         canvas.paste(ink, (left - edge, top - edge), Image.fromarray(cover))
 
