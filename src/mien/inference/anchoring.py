@@ -62,9 +62,10 @@ def _found(image: np.ndarray, read: np.ndarray, anchor: Anchor) -> np.ndarray | 
     """Where the anchor's points lie now. The reader's tell where to look."""
     scale, origin = np.polyfit(anchor.points, read, 1)
     origin -= scale * _RIM * (1 + 1j)
-    around, start = _cut(image, origin, scale, _SIDE + 2 * _RIM), np.float32([[1, 0, _RIM], [0, 1, _RIM]])
+    around, start = _cut(image, origin, scale, _SIDE + 2 * _RIM), np.array([[1, 0, _RIM], [0, 1, _RIM]], "f4")
     with suppress(cv2.error):  # it did not converge
-        likeness, warp = cv2.findTransformECC(anchor.picture, around, start, cv2.MOTION_AFFINE, _STEPS, None, 3)
+        everywhere = np.ones(around.shape, np.uint8)
+        likeness, warp = cv2.findTransformECC(anchor.picture, around, start, cv2.MOTION_AFFINE, _STEPS, everywhere, 3)
         if likeness >= LEAST_LIKENESS:
             # OpenCV counts from the first pixel's middle.
             places = (anchor.points[:, None].view(float) - 0.5) @ warp[:, :2].T + warp[:, 2] + 0.5

@@ -50,7 +50,7 @@ class Crops:
     def __init__(self, samples: Sequence[Sample], classes: Sequence[str], voted_share: float) -> None:
         self.samples, self.decoded = samples, Decoded(samples)
         answers = np.reshape([_answer(each) for each in samples], (-1, len(EXPRESSIONS)))
-        self.answers = answers @ np.array([[own == name for name in classes or [None]] for own in EXPRESSIONS])
+        self.answers = answers @ (np.array(EXPRESSIONS)[:, None] == np.array(classes or [""]))
         is_voted = np.array([each.votes is not None for each in samples], bool)
         weights = np.array([DARK_WEIGHT if self._is_dark(index) else 1.0 for index in range(len(samples))])
         for kind, share in ((is_voted, voted_share), (~is_voted, 1 - voted_share)):

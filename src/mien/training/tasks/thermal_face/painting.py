@@ -37,7 +37,7 @@ class _Painter:
 
     def paint(self, photo: np.ndarray | None, glasses: bool) -> np.ndarray:
         random, skin = self.random, self.skin
-        frame = self.room + smooth_field(SIDE, random.integers(2, 7), random) * random.exponential(10)
+        frame = self.room + smooth_field(SIDE, int(random.integers(2, 7)), random) * random.exponential(10)
         frame = self._hair(self._body(frame))
         face = self._outline()
         detail = self._features() + self._grain() * random.uniform(0, 3) + self._facial_hair()
