@@ -19,7 +19,8 @@ def match_by_centre(boxes: np.ndarray, truths: np.ndarray) -> np.ndarray:
         return np.all((outer[:, None, :2] <= points) & (points <= outer[:, None, 2:]), axis=2)
 
     pairs = np.argwhere(holds(boxes, truths) & holds(truths, boxes).T)
-    distances = np.linalg.norm(centres(boxes)[pairs[:, 0]] - centres(truths)[pairs[:, 1]], axis=1)
+    ours, theirs = pairs.T  # indexed within the next line, these would take mypy twelve minutes
+    distances = np.linalg.norm(centres(boxes[ours]) - centres(truths[theirs]), axis=1)
     matches = np.full(len(boxes), UNMATCHED)
     for box, truth in pairs[distances.argsort(kind="stable")]:
         if matches[box] == UNMATCHED and truth not in matches:

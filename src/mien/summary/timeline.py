@@ -83,7 +83,10 @@ def smooth(values: np.ndarray, times: np.ndarray, weights: np.ndarray, time_cons
 def _decayed_sums(values: np.ndarray, times: np.ndarray) -> np.ndarray:
     """By doubling: each turn takes in twice as many earlier rows, until those no longer count."""
     sums, reach = values.copy(), 1
-    while reach < len(times) and (decay := np.exp(times[:-reach] - times[reach:])).max() > 1e-9:
+    while reach < len(times):
+        gaps: np.ndarray = times[reach:] - times[:-reach]
+        if (decay := np.exp(-gaps)).max() <= 1e-9:
+            break
         sums[reach:] += decay[:, None] * sums[:-reach]
         reach *= 2
     return sums

@@ -34,7 +34,7 @@ def study_of(sent: StudyUpload, scratch: Path, most_bytes: int) -> dict[str, Any
             study = mien.summarize(
                 tables, events=events, columns={a.strip(): b.strip() for a, _, b in pairs}, **options
             )
-            study.write(**outputs)
+            study.write(**outputs, overwrite=False)
         except MienError as error:
             raise UsageError(as_sent(str(error))) from error
         files = {each.name: each.read_bytes().decode() for each in outputs.values()}

@@ -39,12 +39,12 @@ def test_after_average_pooling_grad_cam_is_the_class_activation_map():
 def test_masking_the_hot_region_lowers_the_class_more_than_masking_a_random_one(real_data, model):
     pipeline, random, drops = Pipeline(model, crops=True), np.random.default_rng(0), []
     for face in read_ferplus(real_data / "fer2013" / "fer2013.csv")["val"][:16]:
-        why = explain(pipeline, crop := read_photo(face.pixels))
-        heats = [why.heats[0].heat, *(elsewhere(why.heats[0].heat, random) for _ in range(4))]
-        left = [
-            pipeline.analyze(masked(crop, heat)).probabilities[0, model.card.classes.index(why.name)] for heat in heats
-        ]
-        drops.append(why.faces.confidences[0] - np.array([left[0], np.mean(left[1:])]))
+        why = explain(pipeline, read_photo(face.pixels))
+        crop, heat = (each[12:-12, 12:-12] for each in why.heats[0][1:3])  # framed as FER+ frames a face
+        pictures = [crop, masked(crop, heat), *(masked(crop, elsewhere(heat, random)) for _ in range(4))]
+        index = model.card.classes.index(why.name)
+        whole, *left = (pipeline.analyze(read_photo(each)).probabilities[0, index] for each in pictures)
+        drops.append(whole - np.array([left[0], np.mean(left[1:])]))
     hot, anywhere = np.mean(drops, axis=0)
     assert hot > 1.5 * anywhere > 0
 

@@ -8,7 +8,7 @@ from torch import nn
 
 from mien import Analyzer
 from mien.concurrency import untracked
-from mien.datasets.samples import Sample
+from mien.datasets.ferplus import read_ferplus
 from mien.imaging.resample import resize
 from mien.inference.model import INT8, load_model
 from mien.training.export import int8_graph as rewriting
@@ -47,11 +47,10 @@ def views(picture, side):
 
 
 @pytest.mark.parametrize(
-    ("stage", "side", "output"), [("detector", 96, "scores"), ("verifier", 64, "logits"), ("reader", 48, "logits")]
+    ("stage", "side", "output"), [("detector", 96, "scores"), ("verifier", 64, "logits"), ("reader", 112, "logits")]
 )
 def test_int8_graphs_answer_as_the_exact_ones_do(model, astronaut, stage, side, output):
-    examples = [each[..., 1].copy() if stage == "reader" else each for each in views(astronaut, side)]
-    exact = model.graphs[stage]
+    examples, exact = views(astronaut, side), model.graphs[stage]
     for graph in (model.graphs[stage + INT8], int8_graph(exact, examples[::2])):
         assert 0 < int8_stages.relative_error(exact, graph, examples[1::2], output) < 0.2
         assert len(graph) < 0.6 * len(exact)
@@ -85,9 +84,9 @@ def test_a_model_without_them_runs_and_has_another_label(model, astronaut, tmp_p
     np.testing.assert_allclose(exact(astronaut).probabilities, rounded(astronaut).probabilities, atol=0.05)
 
 
-def test_a_stage_keeps_to_its_exact_graph_if_int8_is_untested_or_too_far_off(model, astronaut, monkeypatch):
+def test_a_stage_keeps_to_its_exact_graph_if_int8_is_untested_or_too_far_off(model, real_data, monkeypatch):
     bare = replace(model, graphs={stage: model.graphs[stage] for stage in model.card.stages})
-    faces = [Sample.voted(each[0, ..., 1], np.eye(7)[0]) for each in views(astronaut, 48)]
+    faces = read_ferplus(real_data / "fer2013" / "fer2013.csv")["val"][:60]
 
     def added(faces):
         return int8_stages.with_int8(bare, ["reader"], faces, untracked).graphs.keys() - bare.graphs.keys()

@@ -60,7 +60,7 @@ class PupilTask(Task):
         return nn.Linear(48 * 48, len(self.classes))
 
     def measure(self, net, batch):
-        wanted = self.frozen_nets[0](batch["crop"])
+        wanted = self.frozen_nets[0].grey(batch["crop"])
         assert not wanted.requires_grad
         return {"loss": nn.functional.mse_loss(self.graph_outputs(net, batch["crop"])["logits"], wanted)}
 

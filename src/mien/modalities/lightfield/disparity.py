@@ -99,7 +99,9 @@ def _snapped(disparity: np.ndarray, centre: np.ndarray, noise: float) -> np.ndar
     for start in range(0, len(ys), 50_000):
         at = ys[start : start + 50_000], xs[start : start + 50_000]
         values, shades, doubtful = (each[at].reshape(len(at[0]), -1) for each in windows)
-        weights = np.where(doubtful, EDGE_WEIGHT, 1) / (np.abs(shades - centre[at][:, None]) + 2 * noise)
+        own = centre[at].reshape(-1, 1)
+        unlikeness: np.ndarray = np.abs(shades - own) + 2 * noise
+        weights = np.where(doubtful, EDGE_WEIGHT, 1) / unlikeness
         order = values.argsort(axis=1)
         sums = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
         middle = (sums < sums[:, -1:] / 2).sum(axis=1, keepdims=True)

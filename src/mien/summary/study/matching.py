@@ -184,7 +184,7 @@ def _narrowed(fits: list[str], clues: Sequence[Collection[str]], key: str, event
 def _on_own_clocks(
     found: dict[str, list[Event]], sources: Sequence[str], plan: Plan, notices: Notices
 ) -> dict[str, list[Event]]:
-    starts = {}
+    starts: dict[str, float] = {}
     for key, start_s in plan.video_starts.items():
         if key and not (fits := fitting(key, sources)):
             raise UsageError(f"--video-start names {key}, which fits no video")

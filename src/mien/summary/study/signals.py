@@ -43,7 +43,8 @@ class Signals:
             return np.full(len(self.names), np.nan), np.full(len(self.names), np.nan)
         frames = first + np.where(self._known[:, first:after], self.values[:, first:after], -np.inf).argmax(axis=1)
         peaks = np.where([name == BLINKS for name in self.names], np.nan, self.values[np.arange(len(frames)), frames])
-        return peaks, np.where(np.isnan(peaks), np.nan, np.maximum(self.starts[frames], start))
+        times: np.ndarray = self.starts[frames].clip(min=start)
+        return peaks, np.where(np.isnan(peaks), np.nan, times)
 
     def _until(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not len(self.starts):

@@ -91,7 +91,7 @@ def sitting_of(
         if condition != plan.baseline and (own := (conditions == condition) & (spans[:, 1] > spans[:, 0])).any():
             curves[condition] = _curve(signals, onsets[own], spans[own, 1], baselines[own], edges)
     extent = (recording.frame_times[0], recording.frame_ends()[-1]) if recording.is_video else (0, 0)
-    slots = np.linspace(*extent, min(SLOTS, len(recording.frame_times)) + 1)
+    slots = np.linspace(extent[0], extent[1], min(SLOTS, len(recording.frame_times)) + 1)
     sums, times = signals.totals(*spans.T)
     return Sitting(
         source=recording.source,

@@ -94,7 +94,7 @@ def _whose(sitting: Sitting) -> Row:
 
 def _cells(values: np.ndarray) -> list[Any]:
     """Rounded, with None for NaN. Adding zero turns -0.0 into 0.0."""
-    return np.where(np.isnan(values), None, values.round(4) + 0.0).tolist()  # type: ignore[call-overload]
+    return np.where(np.isnan(values), np.array(None), values.round(4) + 0.0).tolist()
 
 
 def _carried(study: Study) -> dict[str, tuple[str, type]]:

@@ -198,7 +198,7 @@ class FieldStudy(Study):
         """An ordinary run on the fold's manifest, but from stacks that are cut already."""
         run, recipe, task = cell.run, cell.recipe, task_of(cell.recipe, classes)
         self.announce(run.folder.relative_to(self.folder).as_posix())
-        manifest, init = cell.fold.folder / "split.csv", start and str(start.folder.absolute())
+        manifest, init = cell.fold.folder / "split.csv", str(start.folder.absolute()) if start else None
         plan = Plan(
             recipe=recipe.stored(),
             classes=classes,

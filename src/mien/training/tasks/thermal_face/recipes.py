@@ -9,7 +9,7 @@ class ThermalFaceRecipe(FaceRecipe, frozen=True, kw_only=True, tag="thermal-face
     grey_reader: str | None = None  # a model or a run of thermal-reader, which becomes the grey branch
 
 
-RECIPES = {
+RECIPES: dict[str, FaceRecipe] = {
     "thermal-face-reader": ThermalFaceRecipe(
         modality="thermal",
         kept="grey",

@@ -56,7 +56,7 @@ class Paintings:
         return len(self.chosen)
 
     def view(self, number: int) -> ThermalView:
-        face, random = self.faces[self.chosen[number]], np.random.default_rng(number)
+        face, random = self.faces[int(self.chosen[number])], np.random.default_rng(number)
         assert face.measures
         head = Head.under(face.measures.points, face.measures.pose)
         is_turned, has_glasses, is_plain = random.random(3) < (TURNED_SHARE, GLASSES_SHARE, PLAIN_SHARE)
