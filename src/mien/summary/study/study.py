@@ -84,7 +84,7 @@ class Study:
             heading = "Videos with several tracks, each of which counts as a person; see --main-face and --merge"
             notices.add(heading, f"{source} ({len(people)})")
         participants = {event.participant for event in events if event.participant}
-        for person in people or [None]:
+        for person in people or (None,):
             name = person.name if person else ""
             # Where a video has the events of several participants, a named person gets their own.
             own = [each for each in enumerate(events) if name not in participants or each[1].participant in (name, "")]
