@@ -10,6 +10,7 @@ import pytest
 from support import MIEN, read_rows, run_mien
 
 import mien
+from mien.inference.model import load_model
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 
@@ -67,8 +68,9 @@ def test_a_wrong_call_exits_with_2(photos, tmp_path, arguments, cause):
     assert cause in result.stderr
 
 
-def test_a_model_without_a_face_reader_has_its_columns_empty(photos):
-    result = run_mien("predict", photos / "a.jpg", "--model", "thermal", "--crops", "--points")
+def test_a_model_without_a_face_reader_has_its_columns_empty(photos, tmp_path):
+    load_model("default").with_card(reader=None).save(tmp_path / "plain.mien")
+    result = run_mien("predict", photos / "a.jpg", "--model", tmp_path / "plain.mien", "--points")
     (row,) = read_rows(result.stdout)
     names = ["usable", "pitch", "gaze_x", "gaze_y", "au01", "au12", "au43", "x_0", "y_67"]
     assert (row["status"], {row[name] for name in names}) == ("ok", {""})
