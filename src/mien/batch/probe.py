@@ -19,9 +19,8 @@ FRAMES = 200  # more than a run can be ahead of its journal
 # -P keeps the user's working folder off the import path.
 _COMMAND = [sys.executable, "-P", "-m", __name__]
 
-type Stretch = tuple[
-    str, Sampling, tuple[int, float] | None
-]  # of a video: its modality, what is wanted, and the last frame taken
+# Of a video: its modality, what is wanted, and the last frame taken.
+type Stretch = tuple[str, Sampling, tuple[int, float] | None]
 
 
 def decoder_fault(path: str, stretch: Stretch | None = None) -> str | None:

@@ -167,9 +167,8 @@ class Worker:
 
         tracker = Tracker.unpack(item.tracker) if item.tracker else None
         after = (tracker.index, tracker.time_s) if tracker else None
-        stretch = (
-            (self.models[item.source.path].card.modality, self.sampling, after) if item.source.kind == "video" else None
-        )
+        modality = self.models[item.source.path].card.modality
+        stretch = (modality, self.sampling, after) if item.source.kind == "video" else None
         fault = decoder_fault(item.source.path, stretch)
         return InputError(fault) if fault else None
 

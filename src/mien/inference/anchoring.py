@@ -35,11 +35,13 @@ def measured_in_place(
     pipeline: Pipeline, frame: Frame, faces: Faces, anchors: Mapping[int, Anchor | None]
 ) -> tuple[Faces, dict[int, Anchor | None]]:
     """As `Pipeline.measured`, for tracked faces. Returns the anchors for the next frame too, by track."""
+    scene = pipeline.model.modality.scene_of(frame)
+    if frame.values is None:
+        return pipeline.measured(scene, faces), {}
     points, after = faces.points.copy(), {}
-    if frame.values is not None:
-        for face, track in enumerate(faces.tracks.tolist()):
-            points[face], after[track] = held(frame.image, points[face], anchors.get(track))
-    measured = pipeline.measured(pipeline.model.modality.scene_of(frame), replace(faces, points=points))
+    for face, track in enumerate(faces.tracks.tolist()):
+        points[face], after[track] = held(frame.image, points[face], anchors.get(track))
+    measured = pipeline.measured(scene, replace(faces, points=points))
     return replace(measured, points=faces.points), after
 
 
