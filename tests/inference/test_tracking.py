@@ -129,6 +129,20 @@ def test_steady_faces_are_followed_with_few_detections_and_a_new_one_is_found_in
         assert ious(faces.boxes[:1], analyzer(frame.image).boxes[:1]) > 0.85
 
 
+@pytest.mark.parametrize("comes_s", [2.02, 2.21, 2.38])
+def test_a_calm_scene_gets_fewer_detections_until_somebody_comes(heads, runner, monkeypatch, comes_s):
+    calls, find = [], Detector.find
+    monkeypatch.setattr(Detector, "find", lambda *given: calls.append(1) or find(*given))
+    actors = [Actor(heads[0], walk((0, 60, 90), (3, 60, 90))), Actor(heads[1], walk((comes_s, 250, 90), (3, 250, 90)))]
+    tracker, pipeline, detections, found_s = Tracker(), Pipeline(runner.model), [], []
+    for frame in timed(image for image, _ in render(Scene(actors, 2.7), (320, 180))):
+        tracker = tracker.step(frame, pipeline.find, pipeline.score_threshold)
+        detections.append(len(calls))
+        found_s += [frame.time_s] * (len(tracker.visible) == 2)
+    assert detections[2 * FPS] - detections[FPS] == 2
+    assert comes_s <= found_s[0] < comes_s + 0.17
+
+
 def test_threads_change_no_answer_and_tracks_start_again_in_each_video(talk):
     one, many = (
         [face_rows(*step, "") for step in mien.Analyzer(threads=count).stream([talk] * 2, end=0.5)] for count in (1, 6)

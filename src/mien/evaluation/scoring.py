@@ -133,7 +133,7 @@ def _class_precision(cases: Cases, index: int) -> Metric:
 
 
 def _box_precision(answers: Sequence[Answered], name: str | None) -> Metric:
-    """For one class, whose boxes on unlabelled faces count neither way, or for faces as such."""
+    """For one class, whose boxes on unlabelled faces count neither way, or for faces of any class."""
     outcomes, scores, units, truth_units = [], [], [], []
     for answered in answers:
         photo, faces = answered.boxed, answered.faces

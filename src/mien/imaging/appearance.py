@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ _BODY_BELOW, _BODY_PIXELS, _BODY_SIDES = 1.1, 12, (36, 14)  # face sizes; pixels
 _FAINT_DETAIL, _SAME_BODY = 2, 0.12  # grey levels; and the share of the detail that may differ
 _ASPECT = 0.78  # of a face's box
 _CUT_CHANGE = 0.17  # mean, in a thumbnail, as a share of its brightness
+_CALM_CHANGE, _HEAD_REACH = 3, 1  # grey levels in a thumbnail's pixel; and face sizes from a face's middle
 
 
 class Comparison(NamedTuple):
@@ -134,6 +136,17 @@ def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
     """Whether two thumbnails show different scenes, and not just one in more or less light."""
     one, other = (scene / (scene.mean() + 8) for scene in (before, after))
     return bool(np.abs(one - other).mean() > _CUT_CHANGE)
+
+
+def is_calm(before: np.ndarray, after: np.ndarray, faces: Iterable[np.ndarray], size: tuple[int, int]) -> bool:
+    """Whether two thumbnails of frames of this size are alike everywhere but at the heads in these boxes."""
+    changes, cells = cv2.absdiff(before, after), np.divide(after.shape[1::-1], size)
+    for box in faces:
+        reach = _HEAD_REACH * sizes(box)
+        left, top = ((centres(box) - reach) * cells).clip(0).astype(int)
+        right, bottom = np.ceil((centres(box) + reach) * cells).astype(int)
+        changes[top:bottom, left:right] = 0
+    return bool(changes.max() <= _CALM_CHANGE)
 
 
 def _registration(one: np.ndarray, other: np.ndarray) -> np.ndarray:

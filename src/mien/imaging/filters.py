@@ -16,7 +16,7 @@ def paper_filters(grey: np.ndarray) -> np.ndarray:
 
 
 def skin_detail(grey: np.ndarray) -> np.ndarray:
-    """A face crop's creases, lips and brows at one contrast. The broad pattern of warmth tells the day, so it goes."""
+    """A face crop's creases, lips and brows at one contrast. The broad pattern of warmth varies by day, and goes."""
     values, sigma = grey.astype(np.float32), DETAIL_SIGMA * len(grey)
     low, high = np.percentile(values, [3, 95])
     skin = (((values - low) / (high - low + 1) * 3 - 1).clip(0, 1) + 0.01).astype(np.float32)

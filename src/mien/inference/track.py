@@ -9,13 +9,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from mien.imaging.appearance import body_of, is_same_body, look_of
-from mien.imaging.boxes import centres
+from mien.imaging.boxes import centres, sizes
 from mien.imaging.face import rolls_of
 from mien.inference.detections import Detections
 
 LOOK_EVERY_S, LOOKS = 0.5, 4
 VELOCITY_LAG_S = 0.15
 YOUNG_S = 0.5
+SETTLED_SHIFT = 0.2  # face sizes
 CALMING = 0.75  # the share of its restlessness that a face keeps from one frame to the next
 
 
@@ -52,6 +53,13 @@ class Track(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     @property
     def is_young(self) -> bool:
         return self.seen_s - self.born_s < YOUNG_S
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether its last detection still gives a good box. That of a face which is coming into view does not."""
+        if self.body is None or self.is_young:
+            return False
+        return bool(np.abs(self.box - self.body[0]).max() < SETTLED_SHIFT * sizes(self.box))
 
     def look_in_place(self, image: np.ndarray) -> np.ndarray:
         """At the very place of its latest look."""

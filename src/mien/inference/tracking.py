@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from mien.imaging.appearance import compare, is_cut, look_of, scene_of
+from mien.imaging.appearance import compare, is_calm, is_cut, look_of, scene_of
 from mien.imaging.boxes import clip, intersections, ious, sizes
 from mien.inference.anchoring import Anchor
 from mien.inference.census import Census
@@ -23,6 +23,7 @@ from mien.inference.track import Moment, Track
 from mien.media.frame import Frame, SkippedFrame
 
 DETECT_EVERY_S = 0.16
+CALM_DETECT_EVERY_S = 0.49  # while the faces hardly move, and nothing changes beside them
 FAINT_SHARE = 0.5  # of min_score: a turned or half-hidden face that scores this much keeps its track, but starts none
 FOLLOW_CHANGE = 0.7  # a face that changes more from one frame to the next is detected anew
 REMEMBERED_S, MOST_HIDDEN = 60, 64
@@ -37,6 +38,7 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
     index: int = -1
     time_s: float = -math.inf
     detected_s: float = -math.inf
+    detected_scene: np.ndarray | None = None
     size: tuple[int, int] = (0, 0)
     scene: np.ndarray | None = None
     visible: tuple[Track, ...] = ()  # left to right
@@ -71,12 +73,21 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
         size = (now.image.shape[1], now.image.shape[0])
         is_new = size != self.size or self.scene is None or is_cut(self.scene, now.scene)
         earlier = self if size == self.size else self._resized(size)
-        if not is_new and now.time_s - self.detected_s < every_s and (followed := self._follow(now)) is not None:
+        if not (is_new or self._is_due(now, every_s)) and (followed := self._follow(now)) is not None:
             after = replace(self, visible=followed)
         else:
             after = earlier._assign(now, find(FAINT_SHARE * min_score), min_score, forgiving=forgiving)
         visible = tuple(sorted(after.visible, key=lambda track: (track.box[0], track.box[1])))
         return replace(after, visible=visible, time_s=now.time_s, scene=now.scene)
+
+    def _is_due(self, now: Moment, every_s: float) -> bool:
+        """Whether it is time to run the detector."""
+        if (elapsed := now.time_s - self.detected_s) < every_s:
+            return False
+        is_settled = all(track.is_settled for track in self.visible) and not any(each.stayed for each in self.hidden)
+        if elapsed >= CALM_DETECT_EVERY_S or self.detected_scene is None or not is_settled:
+            return True
+        return not is_calm(self.detected_scene, now.scene, [track.box for track in self.visible], self.size)
 
     def _upgraded(self, now: Moment) -> Tracker:
         """A journal of format 2 has no looks that can be compared. Faces that were in view get theirs now."""
@@ -144,7 +155,8 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
             if place not in gone and (track.stayed or now.time_s - track.seen_s < REMEMBERED_S)
         ]
         after = replace(self, visible=tuple(track.with_body(now.image) for track in visible))
-        return replace(after, hidden=tuple(hidden[:MOST_HIDDEN]), started=started, detected_s=now.time_s)
+        after = replace(after, detected_s=now.time_s, detected_scene=now.scene)
+        return replace(after, hidden=tuple(hidden[:MOST_HIDDEN]), started=started)
 
     def _lost(self, track: Track, now: Moment, others: np.ndarray, newcomers: np.ndarray) -> Track:
         """What became of a track that has no face in this frame, given the boxes of those that have."""

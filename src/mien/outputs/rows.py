@@ -10,6 +10,7 @@ from mien.faces import ARRAYS, COLUMNS, NAME_LISTS, Column, Faces
 from mien.media.frame import Frame
 
 type Row = dict[str, Any]  # a missing key is an empty cell
+_FEW_CELLS = 20  # up to so many, a loop is quicker than NumPy
 
 
 def columns(cards: Iterable[object], optional: Container[str | None] = ()) -> dict[str, type]:
@@ -32,7 +33,7 @@ def face_rows(frame: Frame, faces: Faces, model: str, optional: Container[str] =
     names, table = ["status", "face"], [*["ok"] * count, *range(count)]  # its cells, one column after another
     for column in COLUMNS:
         if column.field and (column.shown != "on request" or column.field in optional):
-            cells = _cells(column, np.asarray(getattr(faces, column.field)).ravel("F").tolist())
+            cells = _cells(column, np.asarray(getattr(faces, column.field)).ravel("F"))
             if column.shown != "if measured" or cells.count(None) < len(cells):
                 names += column.names(faces)
                 table += cells
@@ -54,12 +55,15 @@ def error_row(source: str, reason: str, model: str) -> Row:
     return {"source": as_text(source), "status": "error", "model": model, "message": as_text(reason)}
 
 
-def _cells(column: Column, values: list[Any]) -> list[Any]:
-    """Only NaN differs from itself."""
+def _cells(column: Column, array: np.ndarray) -> list[Any]:
+    """Only NaN differs from itself, and adding zero turns -0.0 into 0.0."""
+    values = array.tolist()
     if column.kind is float and column.digits.endswith("f"):  # several times as fast as going through text
         scale = 10 ** int(column.digits[1:-1])
+        if len(values) > _FEW_CELLS and np.isfinite(array).all():
+            return (np.rint(array.astype(float) * scale) / scale + 0.0).tolist()
         return [round(value * scale) / scale if math.isfinite(value) else None for value in values]
-    if column.kind is float:  # adding zero turns -0.0 into 0.0
+    if column.kind is float:
         return [None if value != value else float(format(value, column.digits)) + 0.0 for value in values]
     empty = None if column.kind is bool else column.empty
     return [None if value != value or value == empty else column.kind(value) for value in values]

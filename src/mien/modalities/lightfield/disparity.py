@@ -43,7 +43,7 @@ def estimate_depth(star: Views, low: float, high: float) -> Depth:
 def _sweep(star: Views, trials: np.ndarray) -> tuple[np.ndarray, float]:
     """(H, T, W) costs, and the typical cost of a right match.
 
-    Beside an edge, the views on one side cannot see a pixel. So three neighbouring rays may speak for all eight.
+    Beside an edge, the views on one side cannot see a pixel. So three neighbouring rays of the eight suffice.
     """
     centre, others = star.images[0], Views(star.images[1:], star.offsets[1:])
     rays = [RAYS.index(tuple(direction)) for direction in np.sign(others.offsets).tolist()]

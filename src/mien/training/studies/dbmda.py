@@ -165,7 +165,8 @@ class DetectorStudy(Study):
                 ([row, *(spread(row, each) for each in metrics), *costs[row].cells()] for row in ROWS),
             ),
             "## What each block gives\n",
-            "The gap between runs of one seed, with its 95% interval by Student's t. Face AP is of faces as such.\n",
+            "The gap between runs of one seed, with its 95% interval by Student's t. "
+            "Face AP is for finding a face, whatever its expression.\n",
             table(["block", *judged, "ms"], (worth(block, *rows) for block, rows in BLOCKS.items())),
             "## By class\n",
             table(["kept", *by_class], ([row, *(spread(row, each) for each in by_class)] for row in ROWS)),
