@@ -44,8 +44,14 @@ class Cbam(nn.Module):
 class ImageNetColours(nn.Module):
     """(B, S, S) grey from 0 to 255, as ImageNet's networks expect their colours."""
 
+    statistics: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("statistics", torch.tensor(IMAGENET), persistent=False)
+
     def forward(self, grey: Tensor) -> Tensor:
-        mean, deviation = torch.tensor(IMAGENET, device=grey.device)[..., None, None]
+        mean, deviation = self.statistics[..., None, None]
         return (grey[:, None].float() / 255 - mean) / deviation
 
 

@@ -24,8 +24,8 @@ class Optimiser(torch.optim.AdamW):
             if group["muon"]:
                 self._step_orthogonally(group)
             elif penalty := group.get("l2"):
-                for weight in group["params"]:
-                    weight.grad.add_(weight.detach(), alpha=penalty)
+                weights = group["params"]
+                torch._foreach_add_([each.grad for each in weights], [each.detach() for each in weights], alpha=penalty)
         super().step()
         return loss
 
