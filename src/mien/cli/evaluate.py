@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 @click.option(
     "--split",
     type=click.Choice(["train", "val", "test"]),
-    help="By default the data's test part, or else all that the model did not train on.",
+    help="By default the data's test part, or else its validation part, or else what the model did not train on.",
 )
 @click.option("--by", multiple=True, metavar="COLUMN", help="Also score by this column of the manifest. May repeat.")
 @click.option("--out", type=PATH, metavar="FILE.json", help="The scores, confusion matrix, curves and worst mistakes.")

@@ -64,7 +64,7 @@ def depth(
 
 
 @_optics("A picture.")
-@click.option("--disparity", type=float, metavar="D", help="Of the plane to focus on.")
+@click.option("--disparity", type=float, metavar="D", help="The disparity of the plane to focus on.")
 @click.option("--at", type=(int, int), metavar="X Y", help="Or a pixel to focus on; by default the middle one.")
 @click.option("--aperture", type=click.FloatRange(0, 1), default=1.0, help="1 takes all views, and 0 only the centre.")
 @depth_option

@@ -50,10 +50,12 @@ modality_option = click.option(
 )
 model_option = click.option("--model", default="default", metavar="NAME|FILE", help="A shipped model or a .mien file.")
 crops_option = click.option("--crops", is_flag=True, help="Each picture is one face already.")
-grid_option = click.option("--grid", metavar="ROWSxCOLUMNS", help="Of a light field's views.")
+grid_option = click.option("--grid", metavar="ROWSxCOLUMNS", help="The rows and columns of a light field's views.")
 swap_option = click.option("--swap-near-far", is_flag=True, help="The light field's views run backwards both ways.")
 depth_option = click.option("--depth", type=PATH, metavar="FILE", help="Your own depth map of the light field.")
-report_option = click.option("--report", type=PATH, callback=_html, metavar="FILE.html", help="A page to read.")
+report_option = click.option(
+    "--report", type=PATH, callback=_html, metavar="FILE.html", help="Also write a report as a web page."
+)
 
 
 def check_model_name(path: Path, overwrite: bool, *inputs: Path) -> None:

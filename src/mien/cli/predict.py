@@ -37,13 +37,16 @@ if TYPE_CHECKING:
     "--out", metavar="FILE|DIR/", help="The table: .csv, .jsonl or .parquet. A folder gets one for each input."
 )
 @click.option(
-    "--format", "form", type=click.Choice(["csv", "jsonl", "parquet"]), help="Of a folder's tables; csv by default."
+    "--format",
+    "form",
+    type=click.Choice(["csv", "jsonl", "parquet"]),
+    help="The format of the tables in --out DIR/; csv by default.",
 )
 @click.option("--annotate", type=PATH, metavar="DIR", help="A folder for annotated pictures and videos.")
 @report_option
 @model_option
 @modality_option
-@click.option("--units", metavar="NAME", help="Of thermal values: celsius, kelvin, centikelvin or others in the docs.")
+@click.option("--units", metavar="NAME", help="The units of thermal values, such as celsius, kelvin or centikelvin.")
 @grid_option
 @swap_option
 @depth_option
@@ -51,7 +54,7 @@ if TYPE_CHECKING:
 @crops_option
 @click.option("--points", is_flag=True, help="Add the 68 points of each face to the table.")
 @click.option("--main-face", is_flag=True, help="Keep one person of each video, and the largest face of a photo.")
-@click.option("--min-score", type=float, metavar="P", help="Lower finds more faces, and more that are none.")
+@click.option("--min-score", type=float, metavar="P", help="A lower one finds more faces, and more false ones.")
 @click.option("--min-face", type=float, metavar="PIXELS", help="The smallest face to look for.")
 @click.option("--fps", type=float, metavar="N", help="Frames to read in each second of video; by default all.")
 @click.option("--rate", type=float, metavar="HZ", help="Frames a second of a stack, an array or a folder of frames.")

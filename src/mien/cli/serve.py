@@ -19,9 +19,19 @@ from mien.errors import UsageError, needs_extra
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="8000 by default; 0 for any.")
 @click.option("--token", envvar="MIEN_TOKEN", metavar="SECRET", help="Better set MIEN_TOKEN, which others cannot see.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A name that clients reach it by. May repeat.")
-@click.option("--max-upload", type=click.FloatRange(0.001, 10**7), default=1000, metavar="MB", help="1000 by default.")
 @click.option(
-    "--max-queue", type=click.IntRange(min=1), default=32, metavar="N", help="Uploads, and jobs; 32 by default."
+    "--max-upload",
+    type=click.FloatRange(0.001, 10**7),
+    default=1000,
+    metavar="MB",
+    help="The size of the largest upload; 1000 by default.",
+)
+@click.option(
+    "--max-queue",
+    type=click.IntRange(min=1),
+    default=32,
+    metavar="N",
+    help="The most uploads, and the most jobs, at once; 32 by default.",
 )
 @click.option("--no-browser", is_flag=True, help="Do not open the page.")
 @model_option

@@ -48,7 +48,7 @@ def db_mda(data: Path, recipe: str, settings: Sequence[str], test: Path | None, 
     multiple=True,
     help="By default both.",
 )
-@click.option("--folds", type=click.IntRange(min=2), default=10, metavar="N", help="Of SIE; 10 by default.")
+@click.option("--folds", type=click.IntRange(min=2), default=10, metavar="N", help="The folds of SIE; 10 by default.")
 @click.option(
     "--pretrain", type=PATH, multiple=True, help="Plain photos to pre-train on. May repeat; the last is used."
 )

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("tables", nargs=-1, required=True, type=PATH, metavar="TABLE...")
-@click.option("--out", type=PATH, metavar="FILE", help="A row for each source and track: .csv, .jsonl or .parquet.")
+@click.option(
+    "--out", type=PATH, metavar="FILE", help="A row for each person in each source: .csv, .jsonl or .parquet."
+)
 @click.option(
     "--episodes", metavar="FILE|DIR/", help="A table of episodes, an ELAN .eaf, or a folder for one .eaf each."
 )
