@@ -37,6 +37,18 @@ _FIELD = FieldRecipe(
     patience=10,
     weight_decay=0,
 )
+# A study trains dozens of models, so this one has a fixed, short schedule.
+_SHORT = FieldRecipe(
+    modality="lightfield",
+    epochs=2,
+    epoch_samples=4000,
+    batch=32,
+    optimiser="adam",
+    rate=1e-3,
+    decay="cosine",
+    jitter=0.05,
+    weight_decay=0,
+)
 FIELD_MODELS: dict[str, tuple[Part, ...]] = {
     "m1": ("focus",),
     "m2": ("depth",),
@@ -49,17 +61,12 @@ FIELD_MODELS: dict[str, tuple[Part, ...]] = {
 FIELD_RECIPES = {
     **{f"lightfield-{name}": replace(_FIELD, net=FieldShape(parts=parts)) for name, parts in FIELD_MODELS.items()},
     "lightfield-pretrain": replace(_FIELD, net=FieldShape(parts=("focus",)), flat=True),
-    # A study trains dozens of models, so this one has a fixed, short schedule.
-    "lightfield-short": FieldRecipe(
-        modality="lightfield",
-        epochs=2,
-        epoch_samples=4000,
-        batch=32,
-        optimiser="adam",
-        rate=1e-3,
-        decay="cosine",
-        jitter=0.05,
-        weight_decay=0,
+    "lightfield-short": _SHORT,
+    "lightfield-b0": replace(
+        _SHORT,
+        net=FieldShape(backbone="tf_efficientnetv2_b0.in1k", width=128, dropout=0.1),
+        epoch_samples=800,
+        batch=16,
     ),
     "lightfield-small": replace(
         _FIELD, net=FieldShape(backbone="mobilenetv3_small_100.lamb_in1k", width=128), side=64, rate=1e-3, epochs=30
