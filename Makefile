@@ -9,6 +9,7 @@ TERMS = terms=Non-commercial research only, as the training data requires.
 SCENES = --data $(DATA)/wider/train.json --data $(DATA)/expw/train.json --data $(DATA)/no-people-split/train.json
 FACES = --data $(DATA)/fer2013 --data $(DATA)/expw/train.json
 PASTED = --data $(DATA)/faces/faces.npz --data $(DATA)/fer2013
+STAMPED = --data $(DATA)/stamps/train.json
 MEASURED = --data $(DATA)/faces/faces.npz --data $(DATA)/fer2013 --data $(DATA)/no-people-split/train.json
 # Such as: --device cuda --workers 15
 HARDWARE ?= --workers 1
@@ -63,10 +64,15 @@ model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/
 	$(BIN)/mien export $(RUNS)/refiner --out $(WEIGHTS)/default.mien --overwrite
 
 # These do not start afresh: they go on from the weights of the default model.
-detector-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
+detector-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz $(DATA)/stamps/train.json
 	$(BIN)/mien train detector --init default --out $(RUNS)/pasted-detector --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
 	$(BIN)/mien train verifier-pasted --init default --out $(RUNS)/pasted-verifier --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
-	$(BIN)/mien export $(RUNS)/pasted-detector $(RUNS)/pasted-verifier --out $(WEIGHTS)/default.mien --overwrite
+	$(BIN)/mien export $(RUNS)/pasted-detector $(RUNS)/pasted-verifier --out $(RUNS)/pasted.mien --overwrite
+	$(BIN)/mien train detector-further --init $(RUNS)/pasted.mien --out $(RUNS)/further-detector --set "$(TERMS)" \
+		$(SCENES) $(STAMPED) $(PASTED) $(HARDWARE)
+	$(BIN)/mien train verifier-further --init $(RUNS)/pasted.mien --out $(RUNS)/further-verifier --set "$(TERMS)" \
+		$(SCENES) $(STAMPED) $(PASTED) $(HARDWARE)
+	$(BIN)/mien export $(RUNS)/further-detector $(RUNS)/further-verifier --out $(WEIGHTS)/default.mien --overwrite
 
 db-mda-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
 	$(BIN)/mien train db-mda --out $(RUNS)/db-mda --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
@@ -120,6 +126,9 @@ $(DATA)/faces/faces.npz: scripts/covered_mouths.txt | $(DATA)/faces
 
 $(DATA)/no-people-split/train.json: | $(DATA)/no-people
 	$(BIN)/python scripts/split_no_people.py $(DATA)/no-people $(DATA)/no-people-split
+
+$(DATA)/stamps/train.json: | $(DATA)/no-people-split/train.json
+	$(BIN)/python scripts/stamp_scenes.py $(DOWNLOADS)/stamps $(DATA)/no-people-split/train $(@D)
 
 $(PEERS)/human/installed:
 	$(SHARED)/peers/install $(PEERS)

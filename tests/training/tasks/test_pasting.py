@@ -122,6 +122,12 @@ def test_a_detector_starts_from_one_with_other_fusion_blocks(earlier, later):
         torch.testing.assert_close(*(getattr(each, part).state_dict() for each in (net, source)), atol=2e-3, rtol=1e-3)
 
 
+def test_many_photos_without_a_face_do_not_crowd_out_the_others(tmp_path):
+    empty = Sample.boxed(save(tmp_path / "b.png", np.zeros((50, 50, 3), np.uint8)), [])
+    pool = scenes.Scenes([*[dark_photo(tmp_path / "a.png")] * 10, *[empty] * 90], EXPRESSIONS, RECIPES["db-mda-n"])
+    assert pool.cumulative_shares[9] == pytest.approx(0.85)
+
+
 def test_only_a_recipe_with_a_new_neck_starts_from_another():
     recipe = RECIPES["detector"]
     source = task_of(replace(recipe, net=replace(recipe.net, head_width=16)), "ab").build(pretrained=False)

@@ -86,6 +86,9 @@ _HARD = replace(
 )
 RECIPES = {
     "detector": _HARD,
+    "detector-further": replace(
+        _HARD, new_neck=False, epochs=12, epoch_samples=8192, batch=32, rate=5e-4, precision="32-true", seed=3
+    ),
     "db-mda": replace(
         _HARD,
         net=replace(_LIKE_READER, widths=(96, 32, 96, 96), head_width=64, head_depth=2),

@@ -21,6 +21,7 @@ LARGEST_FACE_SHARE = 0.88  # of the picture's side
 MAX_ENLARGEMENT = 3
 DECOY_SHARE = 0.14  # of the tiles, where the photos have decoys
 SCRAP_SHARE = 0.25  # of the tiles that show no face, where faces are pasted
+MOST_FACELESS = 0.15  # of the draws, however many photos have no face
 CLEAR_SIZE = 20  # pixels; a smaller face is hard enough as it is
 
 type Tile = tuple[np.ndarray, Labels]
@@ -42,6 +43,9 @@ class Scenes:
         self.recipe, self.labels = recipe, [Labels.of(photo, classes) for photo in photos]
         # Photos without a face are few, and the only ones to show what else there is in the world.
         weights = np.array([min(len(photo.boxes), 16) ** 0.3 or 6 for photo in photos])
+        is_faceless = np.array([not len(photo.boxes) for photo in photos])
+        most = weights[~is_faceless].sum() * MOST_FACELESS / (1 - MOST_FACELESS)
+        weights = np.where(is_faceless, np.minimum(weights, most / (is_faceless.sum() or 1)), weights)
         self.cumulative_shares = weights.cumsum() / weights.sum()
         self.decoys = [(index, box) for index, photo in enumerate(photos) for box in photo.decoys]
         self.decoded, self.crops = Decoded(photos), Crops(crops, classes, recipe.voted_share)

@@ -27,6 +27,17 @@ class VerifierRecipe(PastingRecipe, frozen=True, kw_only=True, tag="verifier"):
 
 _VERIFIER = VerifierRecipe(epochs=30, epoch_samples=32768, val_samples=3000, batch=128, rate=1.5e-3)
 _HARD = replace(_VERIFIER, hard=True, objectness_weight=3, epochs=20, rate=1.2e-3, seed=4)
+_PASTED = replace(
+    _HARD,
+    pasted=0.3,
+    hardship=0.14,
+    native_side=190,
+    epochs=81,
+    epoch_samples=16384,
+    val_samples=512,
+    batch=256,
+    seed=5,
+)
 RECIPES = {
     "verifier": _VERIFIER,
     "verifier-hard": _HARD,
@@ -41,7 +52,6 @@ RECIPES = {
         batch=64,
         rate=1e-3,
     ),
-    "verifier-pasted": replace(
-        _HARD, pasted=0.3, hardship=0.14, epochs=81, epoch_samples=16384, val_samples=512, batch=256, seed=5
-    ),
+    "verifier-pasted": _PASTED,
+    "verifier-further": replace(_PASTED, epochs=24, batch=128, rate=5e-4, seed=6),
 }
