@@ -143,6 +143,15 @@ def test_a_calm_scene_gets_fewer_detections_until_somebody_comes(heads, runner, 
     assert comes_s <= found_s[0] < comes_s + 0.17
 
 
+def test_frames_with_temperatures_get_every_detection(sitter, runner):
+    tracker, pipeline, times = Tracker(), Pipeline(runner.model), set()
+    for index in range(2 * FPS):
+        frame = Frame("", sitter, index, index / FPS, values=np.zeros(sitter.shape[:2]))
+        tracker = tracker.step(frame, pipeline.find, pipeline.score_threshold)
+        times.add(tracker.detected_s)
+    assert np.diff(sorted(times)).max() < 0.17
+
+
 def test_threads_change_no_answer_and_tracks_start_again_in_each_video(talk):
     one, many = (
         [face_rows(*step, "") for step in mien.Analyzer(threads=count).stream([talk] * 2, end=0.5)] for count in (1, 6)

@@ -52,7 +52,9 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
         """The tracks after one more frame. `find` is called only if needed."""
         assert frame.index is not None and frame.time_s is not None
         now = Moment(frame.image, frame.time_s, scene_of(frame.image))
-        step = partial(Tracker._step, now=now, find=cache(partial(find, now.image)), min_score=min_score)
+        # A sensor's values are taken at exact places, for which a box must be fresh.
+        calm_s = CALM_DETECT_EVERY_S if frame.values is None else 0
+        step = partial(Tracker._step, now=now, find=cache(partial(find, now.image)), min_score=min_score, calm_s=calm_s)
         if not all(track.looks for track in (*self.visible, *self.hidden)):
             return self._upgraded(now).step(frame, find, min_score)
         after = step(self, forgiving=not frame.skipped)
@@ -69,23 +71,24 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
         min_score: float,
         forgiving: bool = True,
         every_s: float = DETECT_EVERY_S,
+        calm_s: float = 0,
     ) -> Tracker:
         size = (now.image.shape[1], now.image.shape[0])
         is_new = size != self.size or self.scene is None or is_cut(self.scene, now.scene)
         earlier = self if size == self.size else self._resized(size)
-        if not (is_new or self._is_due(now, every_s)) and (followed := self._follow(now)) is not None:
+        if not (is_new or self._is_due(now, every_s, calm_s)) and (followed := self._follow(now)) is not None:
             after = replace(self, visible=followed)
         else:
             after = earlier._assign(now, find(FAINT_SHARE * min_score), min_score, forgiving=forgiving)
         visible = tuple(sorted(after.visible, key=lambda track: (track.box[0], track.box[1])))
         return replace(after, visible=visible, time_s=now.time_s, scene=now.scene)
 
-    def _is_due(self, now: Moment, every_s: float) -> bool:
+    def _is_due(self, now: Moment, every_s: float, calm_s: float) -> bool:
         """Whether it is time to run the detector."""
         if (elapsed := now.time_s - self.detected_s) < every_s:
             return False
         is_settled = all(track.is_settled for track in self.visible) and not any(each.stayed for each in self.hidden)
-        if elapsed >= CALM_DETECT_EVERY_S or self.detected_scene is None or not is_settled:
+        if elapsed >= calm_s or self.detected_scene is None or not is_settled:
             return True
         return not is_calm(self.detected_scene, now.scene, [track.box for track in self.visible], self.size)
 
