@@ -3,10 +3,11 @@
 usage: split_no_people.py PHOTOS OUT
 """
 
-import json
 import shutil
 import sys
 from pathlib import Path
+
+from mien.datasets.coco import write_faceless
 
 HELD_OUT = 30
 
@@ -17,8 +18,7 @@ def split_no_people(folder: Path, out: Path) -> None:
         (out / split).mkdir(parents=True, exist_ok=True)
         for photo in part:
             shutil.copyfile(photo, out / split / photo.name)
-        images = [{"id": index, "file_name": photo.name} for index, photo in enumerate(part)]
-        (out / f"{split}.json").write_text(json.dumps({"images": images, "annotations": [], "categories": []}))
+        write_faceless(out / f"{split}.json", (photo.name for photo in part))
 
 
 if __name__ == "__main__":

@@ -5,12 +5,13 @@ usage: stamp_scenes.py STAMPS BACKGROUNDS OUT
 STAMPS is the folder of Tux Paint's stamps, most of which are cut-out photos. BACKGROUNDS holds photos without people.
 """
 
-import json
 import sys
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
+
+from mien.datasets.coco import write_faceless
 
 # The other folders have dolls, statues or portraits.
 THINGS = ("clothes", "food", "hobbies", "household", "plants", "sports", "vehicles")
@@ -40,8 +41,7 @@ def write_scenes(stamps: Path, backgrounds: Path, out: Path) -> None:
             corner = random.random(2) * np.subtract(SIZE, stamp.size)
             scene.paste(stamp, tuple(corner.astype(int).tolist()), stamp)
         scene.save(out / "train" / name, quality=88)
-    images = [{"id": index, "file_name": name} for index, name in enumerate(names)]
-    (out / "train.json").write_text(json.dumps({"images": images, "annotations": [], "categories": []}))
+    write_faceless(out / "train.json", names)
 
 
 if __name__ == "__main__":

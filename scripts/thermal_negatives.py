@@ -6,7 +6,6 @@ Most are faceless parts of the photos, which hold more kinds of things than any 
 warm shapes, and negatives of the thermal frames: mien also searches a frame's negative, where a head is cold.
 """
 
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mien.datasets.coco import write_faceless
 from mien.datasets.layouts import read_dataset
 from mien.datasets.samples import Sample
 from mien.imaging import degrade
@@ -50,10 +50,10 @@ def write_negatives(out: Path, thermal: Path, visible: Sequence[Path]) -> None:
     pictures += [warm_things(cv2.cvtColor(each, cv2.COLOR_GRAY2RGB), random) for each in pictures[:SHAPES]]
     pictures += [~frames[index].read() for index in random.permutation(len(frames))[:NEGATIVES]]
     (out / "train").mkdir(parents=True, exist_ok=True)
-    images = [{"id": number, "file_name": f"{number:04}.png"} for number in range(len(pictures))]
-    for number, picture in enumerate(pictures):
-        cv2.imwrite(str(out / "train" / f"{number:04}.png"), picture)
-    (out / "train.json").write_text(json.dumps({"images": images, "annotations": [], "categories": []}))
+    names = [f"{number:04}.png" for number in range(len(pictures))]
+    for name, picture in zip(names, pictures, strict=True):
+        cv2.imwrite(str(out / "train" / name), picture)
+    write_faceless(out / "train.json", names)
 
 
 if __name__ == "__main__":

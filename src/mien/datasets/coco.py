@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 import msgspec
@@ -74,6 +75,12 @@ def read_coco(path: Path, problems: Problems | None = None) -> list[Sample]:
         else:
             problems.skipped.append(f"{picture}: {path.name} names this photo, but it is not there")
     return photos
+
+
+def write_faceless(path: Path, names: Iterable[str]) -> None:
+    """A COCO file for pictures without a face, which lie in a folder of its name."""
+    images = [{"id": index, "file_name": name} for index, name in enumerate(names)]
+    path.write_bytes(msgspec.json.encode({"images": images, "annotations": [], "categories": []}))
 
 
 def _subset(file: Path) -> str:

@@ -157,9 +157,14 @@ class Tracker(msgspec.Struct, frozen=True, kw_only=True):
             for place, track in enumerate(tracks)
             if place not in gone and (track.stayed or now.time_s - track.seen_s < REMEMBERED_S)
         ]
-        after = replace(self, visible=tuple(track.with_body(now.image) for track in visible))
-        after = replace(after, detected_s=now.time_s, detected_scene=now.scene)
-        return replace(after, hidden=tuple(hidden[:MOST_HIDDEN]), started=started)
+        return replace(
+            self,
+            visible=tuple(track.with_body(now.image) for track in visible),
+            hidden=tuple(hidden[:MOST_HIDDEN]),
+            started=started,
+            detected_s=now.time_s,
+            detected_scene=now.scene,
+        )
 
     def _lost(self, track: Track, now: Moment, others: np.ndarray, newcomers: np.ndarray) -> Track:
         """What became of a track that has no face in this frame, given the boxes of those that have."""

@@ -10,7 +10,6 @@ from mien.faces import ARRAYS, COLUMNS, NAME_LISTS, Column, Faces
 from mien.media.frame import Frame
 
 type Row = dict[str, Any]  # a missing key is an empty cell
-_FEW_CELLS = 20  # up to so many, a loop is quicker than NumPy
 
 
 def columns(cards: Iterable[object], optional: Container[str | None] = ()) -> dict[str, type]:
@@ -60,8 +59,6 @@ def _cells(column: Column, array: np.ndarray) -> list[Any]:
     values = array.tolist()
     if column.kind is float and column.digits.endswith("f"):  # several times as fast as going through text
         scale = 10 ** int(column.digits[1:-1])
-        if len(values) > _FEW_CELLS and np.isfinite(array).all():
-            return (np.rint(array.astype(float) * scale) / scale + 0.0).tolist()
         return [round(value * scale) / scale if math.isfinite(value) else None for value in values]
     if column.kind is float:
         return [None if value != value else float(format(value, column.digits)) + 0.0 for value in values]

@@ -41,7 +41,7 @@ class Scenes:
     def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: DetectorRecipe) -> None:
         photos, crops = photos_and_crops(samples, "detector", pastes=bool(recipe.pasted))
         self.recipe, self.labels = recipe, [Labels.of(photo, classes) for photo in photos]
-        # Photos without a face are few, and the only ones to show what else there is in the world.
+        # Photos without a face count more, as only they show what else there is in the world.
         weights = np.array([min(len(photo.boxes), 16) ** 0.3 or 6 for photo in photos])
         is_faceless = np.array([not len(photo.boxes) for photo in photos])
         most = weights[~is_faceless].sum() * MOST_FACELESS / (1 - MOST_FACELESS)
