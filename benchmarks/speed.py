@@ -34,9 +34,10 @@ def peer_ms(peer: Peer, inputs: Path, work: Path) -> float:
     return statistics.mean(each["ms"] for each in read_lines(out))
 
 
-def photo_ms(ours: Mien, photos: Path) -> float:
+def photo_ms(ours: Mien, photos: Path, min_face: float | None = None) -> float:
     """For each photo through Python, one at a time."""
-    analyze, paths = mien.analyze if ours.model == "default" else mien.Analyzer(ours.model), sorted(photos.iterdir())
+    analyze = mien.analyze if ours.model == "default" and not min_face else mien.Analyzer(ours.model, min_face=min_face)
+    paths = sorted(photos.iterdir())
     analyze(paths[0])
     return 1000 * seconds_of(lambda: [analyze(path) for path in paths]) / len(paths)
 

@@ -14,6 +14,7 @@ import mien
 from mien.imaging.boxes import ious
 from mien.imaging.degrade import blur
 from mien.inference.detections import Detections, merge_cells
+from mien.inference.detector import pyramid
 from mien.inference.model import load_model
 
 
@@ -74,6 +75,15 @@ def test_min_face_looks_closer_and_drops_smaller_faces(astronaut):
     scene[:102, :102] = cv2.resize(astronaut, (102, 102), interpolation=cv2.INTER_AREA)
     scene[1000:1200, 1000:1300] = astronaut[:200, 60:360]
     assert [len(mien.Analyzer(min_face=size)(scene)) for size in (16, 60, 200)] == [2, 1, 0]
+
+
+@pytest.mark.parametrize("size", [48, 80, 100_000])
+def test_a_large_min_face_searches_a_smaller_picture(analyzer, astronaut, size):
+    card, portrait = load_model("default").card.detector, astronaut[:256, 96:352]
+    usual, coarse = (next(pyramid(card, portrait, each)) for each in (None, size))
+    assert len(coarse) == max(1, round(256 * 32 / size)) < len(usual)
+    overlaps = ious(mien.Analyzer(min_face=size)(portrait).boxes, analyzer(portrait).boxes)
+    assert (overlaps > 0.8).tolist() == [[True]] * (size < 256)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 30_000), (3000, 2), (480, 640)])

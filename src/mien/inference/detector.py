@@ -20,6 +20,7 @@ MAX_ENLARGEMENT = 2
 MAX_INPUT_SIDE = 8192
 MAX_INPUT_PIXELS = 12_000_000
 EASY_FACE = 16  # input pixels at which a face is found reliably
+AMPLE_FACE = 32  # and at which the smallest face that is asked for needs no finer pass
 # So many boxes of under this size and over this score earn a finer pass around them. Sizes are in input pixels.
 FEWEST_HINTS, HINT_FACE, HINT_SCORE = 2, 18, 0.3
 CROWD_ZOOM, CROWD_MARGIN, CROWD_LARGEST = 1.5, 24, 48
@@ -134,6 +135,8 @@ def pyramid(card: DetectorCard, image: np.ndarray, min_face: float | None) -> It
         scale = math.sqrt(card.native_side / math.sqrt(width * height))
         if card.whole_cells and (cells := round(scale * min(width, height) / COARSEST_STRIDE)) >= 4:
             scale = cells * COARSEST_STRIDE / min(width, height)
+        if min_face:
+            scale = min(scale, AMPLE_FACE / min_face)
     scale = min(
         max(scale, EASY_FACE / min_face if min_face else 0),
         math.inf if card.fixed_side and not min_face else MAX_ENLARGEMENT,
