@@ -19,6 +19,7 @@ from mien.modalities.base import FILE_OPTIONS
 
 MANIFEST_FILE = "labels.csv"
 _BOX_COLUMNS = (BOX, ("xmin", "ymin", "xmax", "ymax"), ("x", "y", "w", "h"), ("x", "y", "width", "height"))
+_FIRST_BOX_COLUMNS = {"box", *(names[0] for names in _BOX_COLUMNS)}
 _VIDEO_ENDS = tuple(VIDEO_SUFFIXES)
 _ALIASES = {
     **dict.fromkeys(("file", "filename", "image", "source", "video"), "path"),
@@ -104,7 +105,9 @@ def _file(folder: str, cell: str, where: str) -> str:
 
 
 def _box(tags: dict[str, str], where: str) -> list[float]:
-    names = next((names for names in _BOX_COLUMNS if names[0] in tags and tags.keys() >= set(names)), ())
+    if _FIRST_BOX_COLUMNS.isdisjoint(tags):
+        return []
+    names = next((names for names in _BOX_COLUMNS if tags.keys() >= set(names)), ())
     cells = [tags.pop(name) for name in names] or re.findall(r"[^\s,;\[\]()]+", tags.pop("box", ""))
     if not any(cells):
         return []
