@@ -15,11 +15,12 @@ IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 class ThermalShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The defaults are the paper's."""
+    """The defaults are the paper's, which does not say how its ResNet shrinks a 7x7 map."""
 
     backbone: str = "efficientnet_b5.sw_in12k_ft_in1k"  # any EfficientNet of timm
     cbam: bool = True
-    head_width: Count = RESNET_WIDTH  # only this width has ImageNet weights
+    head_width: Count = RESNET_WIDTH
+    pooled_shortcuts: bool = False  # as in ResNet-D; three strided shortcuts pass on only the map's top left cell
     dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.4
 
 
@@ -71,7 +72,8 @@ class ThermalNet(nn.Module):
             ImageNetColours(), source.conv_stem, source.bn1, *stages, source.conv_head, source.bn2
         )
         widths = tuple(shape.head_width * 2**stage for stage in range(4))
-        resnet: Any = timm_model(RESNET, pretrained=pretrained and shape.head_width == RESNET_WIDTH, channels=widths)
+        # Always afresh: ImageNet's weights expect other inputs, and keep the whole network at chance for many epochs.
+        resnet: Any = timm_model(RESNET, pretrained=False, channels=widths, avg_down=shape.pooled_shortcuts)
         self.head = nn.Sequential(
             nn.Dropout(shape.dropout),
             Conv(source.num_features, RESNET_WIDTH, light=True),

@@ -22,6 +22,7 @@ _B0 = "efficientnet_b0.ra_in1k"
 RECIPES = {
     "thermal-paper": FrameRecipe(
         modality="thermal",
+        net=ThermalShape(pooled_shortcuts=True),
         epochs=50,
         patience=10,
         batch=16,
@@ -33,18 +34,16 @@ RECIPES = {
     ),
     "thermal-paper-b0": FrameRecipe(
         modality="thermal",
-        net=ThermalShape(backbone=_B0),
+        net=ThermalShape(backbone=_B0, pooled_shortcuts=True),
         epochs=12,
-        epoch_samples=4096,
-        batch=64,
+        batch=16,
         optimiser="adam",
-        rate=8e-4,
+        rate=6e-4,
         decay="cosine",
-        precision="bf16-mixed",
     ),
     "thermal-small": FrameRecipe(
         modality="thermal",
-        net=ThermalShape(backbone=_B0, head_width=16, dropout=0.1),
+        net=ThermalShape(backbone=_B0, head_width=16, pooled_shortcuts=True, dropout=0.1),
         side=96,
         jitter=0.03,
         epochs=8,
