@@ -88,6 +88,18 @@ def test_cbam_is_its_definition():
         torch.testing.assert_close(result, image * torch.sigmoid(block.places(planes[None])[0]))
 
 
+@pytest.mark.parametrize("name", ["thermal-paper", "thermal-paper-b0", "thermal-small"])
+def test_the_head_sees_every_cell_of_its_map_from_the_first_step(name):
+    def cells_seen(*settings):
+        torch.manual_seed(0)
+        net = task_of(load_recipe(name, [*TINY, *settings]), CLASSES).build(pretrained=False)
+        features = torch.randn(8, net.head[1][0].in_channels, 7, 7, requires_grad=True)
+        net.eval().head(features).sum().backward()
+        return int(features.grad.abs().sum(dim=(0, 1)).count_nonzero())
+
+    assert (cells_seen(), cells_seen("net.pooled_shortcuts=false")) == (49, 1)
+
+
 def test_the_papers_classifier_has_its_shapes_and_steps_and_exports():
     recipe = load_recipe("thermal-paper")
     task = task_of(recipe, list("abcde"))
