@@ -5,7 +5,7 @@ import { Curves } from "./curves.js";
 import { counted, element } from "./dom.js";
 import { Timeline, endsOf } from "./timeline.js";
 
-const [STALLED_MS, CURVES_EVERY_MS, CURVES_S] = [2000, 200, 20];
+const [STALLED_MS, PANELS_EVERY_MS, CURVES_S] = [2000, 200, 20];
 const ADVICE = {
   NotFoundError: "No camera was found. Plug one in, and try again.",
   NotAllowedError: "The camera is blocked. Allow it with the icon beside the browser's address, and in the system's privacy settings, and try again.",
@@ -29,7 +29,7 @@ export async function watch(stream, result, { points }, signal) {
   const path = `v1/cameras/${crypto.randomUUID()}`;
   const recent = []; // the rows of each frame that the curves show
   let [start, last, problem, sending] = [null, null, null, Promise.resolve()];
-  let [shownAt, answeredAt] = [performance.now(), performance.now()];
+  let [shownAt, answeredAt, panelsAt] = [performance.now(), performance.now(), -Infinity];
 
   async function send(file, frame, now) {
     const body = formOf({ frame: String(frame), time_s: ((now - start) / 1000).toFixed(3), file, points, previews: true });
@@ -42,7 +42,11 @@ export async function watch(stream, result, { points }, signal) {
     while (recent[0][0].time_s < rows[0].time_s - CURVES_S) recent.shift();
     result.add(rows);
     result.root.classList.remove("stalled");
-    result.showFaces(rows);
+    // Boxes follow every frame. Nobody reads numbers that fast, and drawing them would cost frames.
+    const withPanels = answeredAt - panelsAt > PANELS_EVERY_MS;
+    result.showFaces(rows, { withPanels });
+    if (!withPanels) return;
+    panelsAt = answeredAt;
     const times = recent.slice(-30).map(([row]) => row.time_s);
     if (times.length > 1) result.say(`${counted(Math.max(1, Math.round((times.length - 1) / (times.at(-1) - times[0]))), "frame")} a second`);
   }
@@ -89,13 +93,11 @@ export async function watch(stream, result, { points }, signal) {
 
 function showCurves(result, recent) {
   const curves = new Curves();
-  let drawnAt = 0;
   result.controls.append(curves.root);
   result.onFace = (row) => {
-    if (row && performance.now() - drawnAt > CURVES_EVERY_MS) {
+    if (row) {
       const [times, end] = [recent.map(([each]) => each.time_s), Math.max(CURVES_S, row.time_s)];
       curves.draw(recent.flat().filter((each) => each.track === row.track), endsOf(times), [end - CURVES_S, end]);
-      drawnAt = performance.now();
     }
     curves.read(row);
   };

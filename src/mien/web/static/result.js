@@ -73,10 +73,11 @@ export class Result {
     await this.media.decode().catch(() => {}); // a later picture may have taken its place
   }
 
-  showFaces(rows) {
+  showFaces(rows, { withPanels = true } = {}) {
     this.#faces = rows.filter((row) => row.status === "ok");
     if (this.#faces.some((row) => row.drawing?.points || row.drawing?.regions)) this.tools.querySelector("label").hidden = false;
     showBoxes(this, this.#faces, this.#current);
+    if (!withPanels) return;
     showPanels(this, this.#faces, this.#current);
     this.onFace(this.#current);
   }
