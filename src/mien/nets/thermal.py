@@ -72,7 +72,7 @@ class ThermalNet(nn.Module):
             ImageNetColours(), source.conv_stem, source.bn1, *stages, source.conv_head, source.bn2
         )
         widths = tuple(shape.head_width * 2**stage for stage in range(4))
-        # Always afresh: ImageNet's weights expect other inputs, and keep the whole network at chance for many epochs.
+        # Always afresh: ImageNet's weights expect other inputs, and keep the network near chance in its first epochs.
         resnet: Any = timm_model(RESNET, pretrained=False, channels=widths, avg_down=shape.pooled_shortcuts)
         self.head = nn.Sequential(
             nn.Dropout(shape.dropout),
