@@ -1,9 +1,8 @@
-"""Write COCO files of FER+ faces, four to a picture, so that a detector can be scored on people's votes.
+"""Write COCO files of FER+ faces, one to a picture, so that a detector can be scored on people's votes.
 
 usage: ferplus_pictures.py FER2013 OUT
 """
 
-import itertools
 import json
 import sys
 from pathlib import Path
@@ -17,9 +16,9 @@ from mien.imaging.face import FER_MARGIN
 from mien.imaging.resample import view_matrix, warp
 from mien.training.tasks.detector.pasting import HALF_BOX
 
-TILE, FACE_SIZES = 48, (32, 42)
-CORNERS = list(itertools.product((0, TILE), repeat=2))
-TRAINING_FACES = 40_000
+SIDE, FACE_SIZES = 48, (36, 44)
+TRAINING_FACES = 12_000
+BALANCE = 0.85  # at 0 classes stand as often as they come, and at 1 equally often
 
 
 def write_pictures(fer2013: Path, out: Path) -> None:
@@ -29,17 +28,13 @@ def write_pictures(fer2013: Path, out: Path) -> None:
         labels = np.array([EXPRESSIONS.index(face.label) for face in faces])
         order = np.arange(len(faces))
         if split == "train":
-            shares = np.cumsum(np.bincount(labels)[labels] ** -0.5)
+            shares = np.cumsum(np.bincount(labels)[labels] ** -BALANCE)
             order = shares.searchsorted(np.linspace(0, shares[-1], TRAINING_FACES, endpoint=False))
         (out / split).mkdir(parents=True, exist_ok=True)
         images, annotations = [], []
-        for number, group in enumerate(itertools.batched(random.permutation(order), len(CORNERS), strict=False)):
-            picture = np.zeros((2 * TILE, 2 * TILE), np.uint8)
-            for index, (left, top) in zip(group, CORNERS, strict=False):
-                tile, box = set_in_tile(faces[index].pixels, random)
-                picture[top : top + TILE, left : left + TILE] = tile
-                box = (box + np.array([left, top, 0, 0])).round(1).tolist()
-                annotations.append({"image_id": number, "category_id": int(labels[index]), "bbox": box})
+        for number, index in enumerate(order):
+            picture, box = set_in_picture(faces[index].pixels, random)
+            annotations.append({"image_id": number, "category_id": int(labels[index]), "bbox": box.round(1).tolist()})
             # Not compressed, so that the files, and a study's fingerprint of them, are alike on every machine.
             Image.fromarray(picture).save(out / split / (name := f"{split}-{number}.bmp"))
             images.append({"id": number, "file_name": name})
@@ -48,14 +43,14 @@ def write_pictures(fer2013: Path, out: Path) -> None:
         (out / f"{split}.json").write_text(json.dumps(coco))
 
 
-def set_in_tile(crop: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def set_in_picture(crop: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """At a random size and place, with its box as COCO writes one."""
     size = random.uniform(*FACE_SIZES)
     half = size * HALF_BOX
-    shift = random.uniform(-1, 1, 2) * (TILE / 2 - half)
-    matrix = view_matrix(np.full(2, len(crop) / 2), size * FER_MARGIN / len(crop), 0, TILE, TILE)
+    shift = random.uniform(-1, 1, 2) * (SIDE / 2 - half)
+    matrix = view_matrix(np.full(2, len(crop) / 2), size * FER_MARGIN / len(crop), 0, SIDE, SIDE)
     matrix[:, 2] += shift
-    return warp(crop, matrix, TILE, TILE, extend_edges=True), np.concatenate([TILE / 2 + shift - half, 2 * half])
+    return warp(crop, matrix, SIDE, SIDE, extend_edges=True), np.concatenate([SIDE / 2 + shift - half, 2 * half])
 
 
 if __name__ == "__main__":

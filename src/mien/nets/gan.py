@@ -6,9 +6,11 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
+from mien.nets.anchors import Anchors
 from mien.nets.layers import Count
 
 SIDE = 64
+ANCHOR_SHARE, DISCRIMINATOR_SHARE = 5, 0.05  # of an anchored generator's learning rate
 
 
 class GanShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -19,6 +21,7 @@ class GanShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     label_planes: Count = 50
     width: Count = 64  # of the layers next to the picture; it doubles with each one further in
     loud_labels: bool = False  # the generator's label starts half as strong as all its noise, which would drown it
+    anchored: bool = False  # its noise lies between learnt vectors, from which it must redraw the training pictures
 
 
 class Generator(nn.Module):
@@ -53,7 +56,8 @@ class Discriminator(nn.Module):
 
 
 class Gan(nn.Module):
-    def __init__(self, shape: GanShape, classes: int) -> None:
+    def __init__(self, shape: GanShape, classes: int, pictures: int = 0) -> None:
+        """`pictures` is the number that it trains on."""
         super().__init__()
         self.noise, self.generator, self.discriminator = (
             shape.noise,
@@ -67,11 +71,25 @@ class Gan(nn.Module):
                 nn.init.normal_(layer.weight, std=layer.embedding_dim**-0.5)  # or its planes would drown the picture
         if shape.loud_labels:
             nn.init.orthogonal_(self.generator.labels.weight, gain=shape.noise**0.5 / 2)
+        self.anchors = Anchors(pictures, shape.noise) if shape.anchored else None
+
+    def rate_shares(self) -> dict[nn.Parameter, float]:
+        if not self.anchors:
+            return {}
+        return {self.anchors.codes: ANCHOR_SHARE} | dict.fromkeys(self.discriminator.parameters(), DISCRIMINATOR_SHARE)
+
+    def more_hidden_layers(self) -> list[nn.Module]:
+        """Muon suits a generator only while redrawing is most of its work."""
+        return [layer for layer in self.modules() if self.anchors and isinstance(layer, nn.ConvTranspose2d)]
+
+    def noise_for(self, labels: Tensor, random: torch.Generator | None = None) -> Tensor:
+        if self.anchors:
+            return self.anchors.between(labels, random)
+        return torch.randn(len(labels), self.noise, generator=random).to(labels.device)
 
     @torch.no_grad()
     def sample(self, labels: Tensor, seed: int) -> Tensor:
         """(N, 64, 64) uint8 on the CPU. Call it in eval mode."""
-        noise = torch.randn(len(labels), self.noise, generator=torch.Generator().manual_seed(seed))
-        device = self.generator.labels.weight.device
-        batches = zip(noise.to(device).split(256), labels.to(device).split(256), strict=True)
-        return torch.cat([((self.generator(*batch)[:, 0] + 1) * 127.5).round().byte().cpu() for batch in batches])
+        random, batches = torch.Generator().manual_seed(seed), labels.to(self.generator.labels.weight.device).split(256)
+        pictures = (self.generator(self.noise_for(batch, random), batch)[:, 0] for batch in batches)
+        return torch.cat([((each + 1) * 127.5).round().byte().cpu() for each in pictures])

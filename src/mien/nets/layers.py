@@ -22,6 +22,12 @@ def timm_model(name: str, *, pretrained: bool, **options: Any) -> nn.Module:
         raise ModelError(f"cannot get the weights of {name}: {error}; to do without, --set pretrained=false") from error
 
 
+def standardised(grey: Tensor) -> Tensor:
+    """(B, 1, H, W) grey levels, each picture with zero mean and, unless it is nearly flat, unit variance."""
+    grey = grey - grey.mean(dim=(2, 3), keepdim=True)
+    return grey * torch.rsqrt(grey.square().mean(dim=(2, 3), keepdim=True) + 16)
+
+
 def centred(pixels: Tensor) -> Tensor:
     """(B, H, W, 3) uint8 as (B, 3, H, W) of about zero mean and unit variance, which timm's weights expect."""
     planes = pixels.permute(0, 3, 1, 2)

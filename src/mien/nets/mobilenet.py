@@ -52,3 +52,11 @@ class MobileNet(nn.Module):
         norm.weight, norm.bias = nn.Parameter(norm.weight[keep]), nn.Parameter(norm.bias[keep])
         norm.running_mean, norm.running_var = norm.running_mean[keep], norm.running_var[keep]
         stem.out_channels = following.in_channels = norm.num_features = width
+
+
+class GreyMobileNet(MobileNet):
+    """For tiny grey pictures. Its stem keeps every pixel, so all its strides are half as long."""
+
+    def __init__(self, name: str, depths: Sequence[int], *, pretrained: bool) -> None:
+        super().__init__(name, depths, pretrained=pretrained, colours=1)
+        self.stem[0].stride = (1, 1)  # type: ignore[assignment]

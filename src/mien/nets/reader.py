@@ -3,11 +3,10 @@
 from typing import Annotated
 
 import msgspec
-import torch
 from torch import Tensor, nn
 
-from mien.nets.layers import Count
-from mien.nets.mobilenet import MobileNet
+from mien.nets.layers import Count, standardised
+from mien.nets.mobilenet import GreyMobileNet, MobileNet
 from mien.nets.transformer import Transformer
 
 
@@ -30,9 +29,7 @@ class ReaderNet(nn.Module):
         if shape.is_transformer:
             self.backbone = Transformer(shape.backbone, pretrained=pretrained)
         else:
-            self.backbone = MobileNet(shape.backbone, shape.depths, pretrained=pretrained, colours=1)
-            # Crops are tiny, so the stem keeps every pixel.
-            self.backbone.stem[0].stride = (1, 1)  # type: ignore[assignment]
+            self.backbone = GreyMobileNet(shape.backbone, shape.depths, pretrained=pretrained)
         self.classifier = nn.Sequential(nn.Dropout(shape.dropout), nn.Linear(self.backbone.widths[-1], classes))
 
     def forward(self, crops: Tensor) -> Tensor:
@@ -42,10 +39,7 @@ class ReaderNet(nn.Module):
         return crops.float()
 
     def features(self, pictures: Tensor) -> Tensor:
-        grey = pictures[:, None]
-        grey = grey - grey.mean(dim=(2, 3), keepdim=True)
-        grey = grey * torch.rsqrt(grey.square().mean(dim=(2, 3), keepdim=True) + 16)
-        return self.backbone(grey)[-1].mean(dim=(2, 3))
+        return self.backbone(standardised(pictures[:, None]))[-1].mean(dim=(2, 3))
 
     def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """Of a face reader's weights, those of the grey reader within it. Of a fusion's, those that it has too."""

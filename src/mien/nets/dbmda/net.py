@@ -1,14 +1,17 @@
 """Backbone, neck and head, put together."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 
 from mien.nets.dbmda.darknet import Darknet
 from mien.nets.dbmda.fusion import FusionBlock, PlainMerge
 from mien.nets.dbmda.head import Cells, LevelHead, cell_grid, decode
 from mien.nets.dbmda.shape import DARKNET, NODES, DetectorShape, Node
-from mien.nets.layers import Conv, centred
-from mien.nets.mobilenet import MobileNet
+from mien.nets.layers import Conv, centred, standardised
+from mien.nets.mobilenet import GreyMobileNet, MobileNet
 
 STRIDES = (8, 16, 32)
 
@@ -39,11 +42,13 @@ class DetectorNet(nn.Module):
 
     def __init__(self, shape: DetectorShape, classes: int, *, pretrained: bool = False) -> None:
         super().__init__()
-        self.backbone = (
-            Darknet()
-            if shape.backbone == DARKNET
-            else MobileNet(shape.backbone, shape.depths, pretrained=pretrained, stem_width=shape.stem_width)
-        )
+        self.backbone: Darknet | MobileNet
+        if shape.backbone == DARKNET:
+            self.backbone = Darknet()
+        elif shape.grey:
+            self.backbone = GreyMobileNet(shape.backbone, shape.depths, pretrained=pretrained)
+        else:
+            self.backbone = MobileNet(shape.backbone, shape.depths, pretrained=pretrained, stem_width=shape.stem_width)
         fine, middle, coarse = self.backbone.widths
         z, x3, x2, x1 = shape.widths
         self.z, self.x3 = NeckNode("z", middle, coarse, shape), NeckNode("x3", fine, z, shape)
@@ -51,9 +56,7 @@ class DetectorNet(nn.Module):
         self.heads = nn.ModuleList(LevelHead(width, classes, shape) for width in (x3, x2, x1))
 
     def forward(self, images: Tensor) -> Cells:
-        is_yolox = isinstance(self.backbone, Darknet)  # whose weights expect raw BGR
-        colours = images.permute(0, 3, 1, 2).float().flip(1) if is_yolox else centred(images)
-        fine, middle, coarse = self.backbone(colours)
+        fine, middle, coarse = self.backbone(self._planes(images))
         z = self.z(middle, coarse)
         x3 = self.x3(fine, z)
         x2 = self.x2(z, x3)
@@ -61,6 +64,20 @@ class DetectorNet(nn.Module):
         raw = torch.cat([head(level) for head, level in zip(self.heads, levels, strict=True)], dim=2)
         grid = torch.cat([cell_grid(level, stride) for level, stride in zip(levels, STRIDES, strict=True)], dim=1)
         return decode(raw, grid)
+
+    def _planes(self, images: Tensor) -> Tensor:
+        """As the backbone's weights expect them."""
+        if isinstance(self.backbone, Darknet):
+            return images.permute(0, 3, 1, 2).float().flip(1)  # YOLOX takes raw BGR
+        if isinstance(self.backbone, GreyMobileNet):
+            return standardised(avg_pool2d(images.float().mean(dim=3)[:, None], 2))
+        return centred(images)
+
+    def train(self, mode: bool = True) -> Self:  # noqa: FBT001, FBT002 (torch's signature)
+        """A frozen backbone keeps its batch statistics too."""
+        super().train(mode)
+        self.backbone.train(mode and self.backbone_share != 0)
+        return self
 
     def rate_shares(self) -> dict[nn.Parameter, float]:
         return dict.fromkeys(self.backbone.parameters(), self.backbone_share) if self.backbone_share else {}

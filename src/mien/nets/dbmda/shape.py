@@ -15,8 +15,9 @@ class DetectorShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The defaults are the paper's. Neck nodes have its names: z and x2 lie at stride 16, x3 at 8, x1 at 32."""
 
     backbone: str = DARKNET  # or a timm MobileNetV4, which the next two cut down
-    depths: tuple[Count, Count, Count, Count] = (2, 2, 6, 6)
+    depths: Annotated[tuple[Count, ...], msgspec.Meta(min_length=4, max_length=5)] = (2, 2, 6, 6)
     stem_width: Annotated[int, msgspec.Meta(ge=1, le=32)] | None = None
+    grey: bool = False  # the MobileNet is a grey reader's, which sees the picture at half its size; five depths
     light: bool = False  # separable convolutions and ReLU in the neck and head
     widths: tuple[Count, Count, Count, Count] = (256, 128, 256, 256)  # of z, x3, x2, x1
     head_width: Count = 128

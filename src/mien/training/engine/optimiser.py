@@ -67,6 +67,7 @@ def build_optimiser(net: nn.Module, recipe: Recipe) -> Optimiser:
     """Every parameter lands in one group. Only the weights of convolutions and linear layers decay."""
     layers = [layer for layer in net.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
     decayed = {id(layer.weight) for layer in layers}
+    layers += net.more_hidden_layers() if hasattr(net, "more_hidden_layers") else []  # type: ignore[operator]
     # Muon is for hidden matrices: not for stems, depthwise kernels or output layers, which all have a thin side.
     hidden = {id(layer.weight) for layer in layers if recipe.optimiser == "muon" and min(layer.weight.shape[:2]) > 15}
     # A network may name the share of the rate that a parameter takes, which AdamW then steps.

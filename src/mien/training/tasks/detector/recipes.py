@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from mien.nets.dbmda.shape import NODES, DetectorShape
 from mien.nets.face_reader import DEPTHS, STEM_WIDTH
 from mien.nets.layers import Count
-from mien.training.engine.recipe import Positive, Recipe, Share, Weight
+from mien.nets.reader import ReaderShape
+from mien.training.engine.recipe import Recipe, Share, Weight
 
 
 class PastingRecipe(Recipe, frozen=True, kw_only=True):
@@ -21,7 +22,7 @@ class DetectorRecipe(PastingRecipe, frozen=True, kw_only=True, tag="detector"):
     net: DetectorShape = DetectorShape()
     backbone_weights: str | None = None  # a YOLOX-s checkpoint for CSPDarknet, or a model for a MobileNet
     backbone_stage: Literal["detector", "reader"] = "detector"  # of that model; a face reader's knows expressions
-    backbone_share: Positive | None = None  # of the rate, so that a fresh neck can learn fast on a trained backbone
+    backbone_share: Weight | None = None  # of the rate, so that a fresh neck can learn fast; 0 freezes the backbone
     view: Literal["faces", "photos"] = "photos"  # mosaics of faces at chosen sizes, or whole photos
     side: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 320
     banded: bool = False  # each level serves its own face sizes; see loss.py
@@ -84,6 +85,24 @@ _HARD = replace(
     precision="bf16-mixed",
     seed=2,
 )
+_SMALL = replace(
+    _PAPER,
+    net=replace(_LIKE_READER, head_width=32),
+    backbone_weights="default",
+    backbone_stage="reader",
+    side=128,
+    epochs=3,
+    epoch_samples=9600,
+    val_samples=128,
+    batch=64,
+    optimiser="muon",
+    momentum=0.9,
+    rate=1.5e-2,
+    backbone_share=0.04,
+    decay="linear",
+    class_weight=3,
+    landmark_weight=0,
+)
 RECIPES = {
     "detector": _HARD,
     "detector-further": replace(
@@ -126,22 +145,13 @@ RECIPES = {
     ),
     "db-mda-s": _PAPER,
     "yolox-s": replace(_PAPER, net=DetectorShape(fused=())),
-    "db-mda-small": replace(
-        _PAPER,
-        net=replace(_LIKE_READER, head_width=32),
-        backbone_weights="default",
-        backbone_stage="reader",
-        side=128,
-        epochs=3,
-        epoch_samples=9600,
-        val_samples=128,
-        batch=64,
-        optimiser="muon",
-        momentum=0.9,
-        rate=1.5e-2,
-        backbone_share=0.04,
-        decay="linear",
-        class_weight=3,
-        landmark_weight=0,
+    "db-mda-small": _SMALL,
+    "db-mda-frozen": replace(
+        _SMALL,
+        net=replace(_SMALL.net, grey=True, depths=ReaderShape().depths, stem_width=None),
+        backbone_share=0,
+        side=96,
+        epoch_samples=3200,
+        batch=32,
     ),
 }

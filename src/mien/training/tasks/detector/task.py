@@ -83,9 +83,11 @@ class DetectorTask(PastingTask[DetectorRecipe]):
         path = self.recipe.backbone_weights
         net = DetectorNet(self.recipe.net, len(self.classes) or 1, pretrained=pretrained and not path)
         net.takes_other_necks, net.backbone_share = self.recipe.new_neck, self.recipe.backbone_share
+        net.backbone.requires_grad_(self.recipe.backbone_share != 0)
         if pretrained and path and not isinstance(net.backbone, Darknet):
             stage = self.recipe.backbone_stage
-            unpack_into(net.backbone, load_model(path).weights.get(stage, b""), within=_BACKBONES[stage])
+            within = "grey.backbone." if self.recipe.net.grey else _BACKBONES[stage]
+            unpack_into(net.backbone, load_model(path).weights.get(stage, b""), within=within)
         elif pretrained and isinstance(net.backbone, Darknet):
             if not path:
                 raise UsageError(

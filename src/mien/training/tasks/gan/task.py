@@ -24,26 +24,57 @@ from mien.training.engine.run import Run
 from mien.training.engine.task import Context, Task
 from mien.training.engine.weights import trained_weights
 from mien.training.tasks.gan.recipes import RECIPES, GanRecipe
+from mien.training.tasks.reader.samples import Item
 from mien.training.tasks.thermal.samples import Frames
 
 SHEET_COLUMNS = 10
 WRONG_LABEL_WEIGHT = 0.5
+REDRAWING_WEIGHT = 100  # beside the generator's cross-entropy, as in pix2pix (Isola et al. 2017)
+JUDGED_SHARE = 1 / 8  # of an anchored GAN's batch that goes before the discriminator
+ANCHOR_JITTER = 0.05
+
+
+class NumberedFrames(Frames):
+    """A drawn frame is as it is, and comes with its index. One that validates has no anchor, and comes with -1."""
+
+    def __getitem__(self, index: int) -> Item:
+        return *super().__getitem__(index)[:2], -1
+
+    def draw(self, random: np.random.Generator, place: float) -> Item:
+        return *self[index := int(place * len(self))][:2], index
 
 
 class GanTask(Task[GanRecipe]):
     recipe_type, named_recipes, stage, stands_alone = GanRecipe, RECIPES, "gan", True
     _real_features: np.ndarray | None = None
+    _frames: Frames | None = None  # that it trains on
 
     def build(self, *, pretrained: bool) -> Gan:
-        return Gan(self.recipe.net, len(self.classes))
+        net = Gan(self.recipe.net, len(self.classes), len(self._frames or ()))
+        if net.anchors and self._frames:
+            net.anchors.start_from(torch.tensor(self._frames.frames), torch.from_numpy(self._frames.labels))
+        return net
 
     def pool(self, samples: list[Sample], context: Context) -> Frames:
-        return Frames(samples, self.classes, SIDE, context.folder, filters=None, jitter=0)
+        kind = NumberedFrames if self.recipe.net.anchored else Frames
+        frames = kind(samples, self.classes, SIDE, context.folder, filters=None, jitter=0)
+        if context.is_training:
+            self._frames = frames
+        return frames
 
     def measure(self, net: Any, batch: Any) -> dict[str, Tensor]:
-        """Both players' cross-entropies in one loss, each of which reaches only its own player's weights."""
         real, labels = batch[0][:, None] / 127.5 - 1, batch[1].argmax(dim=1)
-        fake = net.generator(torch.randn(len(labels), net.noise, device=labels.device), labels)
+        if not (net.anchors and net.training):
+            return self._contest(net, real, net.generator(net.noise_for(labels), labels), labels)
+        judged, codes = max(2, round(JUDGED_SHARE * len(labels))), net.anchors.codes[batch[2]]
+        noise = torch.cat([net.noise_for(labels[:judged]), codes + ANCHOR_JITTER * torch.randn_like(codes)])
+        drawn = net.generator(noise, torch.cat([labels[:judged], labels]))
+        figures = self._contest(net, real[:judged], drawn[:judged], labels[:judged])
+        error = redrawing_error(drawn[judged:], real)
+        return figures | {"loss": figures["loss"] + REDRAWING_WEIGHT * error, "redrawing": error}
+
+    def _contest(self, net: Gan, real: Tensor, fake: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        """Both players' cross-entropies in one loss, each of which reaches only its own player's weights."""
         if self.recipe.augment:
             real, fake = varied(torch.cat([real, fake])).chunk(2)
         judge, real = net.discriminator, real.detach()
@@ -96,6 +127,13 @@ class GanTask(Task[GanRecipe]):
         return torch.cat([net(batch) for batch in pictures.to(device).split(64)]).cpu().numpy()
 
 
+def redrawing_error(drawn: Tensor, real: Tensor) -> Tensor:
+    """Of the pixels and of their slopes. Warm pixels count more, or faint eyes and mouths would be learnt last."""
+    error, weights = drawn - real, real.exp()
+    slopes = (error.diff(dim=axis, prepend=error.narrow(axis, 0, 1)).abs() for axis in (2, 3))
+    return (weights * (error.abs() + 2 * sum(slopes))).mean()
+
+
 def varied(pictures: Tensor) -> Tensor:
     """(B, 1, S, S) pictures, shifted by whole pixels and relit, in a way that gradients pass (Zhao et al. 2020)."""
     count, reach, device = len(pictures), SIDE // 8, pictures.device
@@ -117,7 +155,7 @@ def generate(run: Run, folder: Path, count: int | None, seed: int = 0, *, overwr
     names = [f"{number:06}.png" for number in range(len(labels))]
     if not overwrite and (taken := next((name for name in (MANIFEST_FILE, *names) if (folder / name).exists()), None)):
         raise UsageError(f"{folder / taken} exists; pass --overwrite to replace it, or choose another --out")
-    net = Gan(recipe.net, len(classes)).eval()
+    net = Gan(recipe.net, len(classes), plan.samples or 0).eval()
     net.load_state_dict(trained_weights(run.checkpoint))
     folder.mkdir(parents=True, exist_ok=True)
     for name, picture in zip(names, net.sample(labels, seed).numpy(), strict=True):
