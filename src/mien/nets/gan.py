@@ -82,6 +82,11 @@ class Gan(nn.Module):
         """Muon suits a generator only while redrawing is most of its work."""
         return [layer for layer in self.modules() if self.anchors and isinstance(layer, nn.ConvTranspose2d)]
 
+    def adopt(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Another run's anchors are those of its own pictures."""
+        players = {name: value for name, value in weights.items() if not name.startswith("anchors.")}
+        return players | (self.anchors.state_dict(prefix="anchors.") if self.anchors else {})
+
     def noise_for(self, labels: Tensor, random: torch.Generator | None = None) -> Tensor:
         if self.anchors:
             return self.anchors.between(labels, random)

@@ -10,10 +10,11 @@ from torchvision.ops import box_iou
 
 from mien.datasets.samples import Sample
 from mien.nets.dbmda.head import Cells, cell_grid, decode
+from mien.training.engine.optimiser import build_optimiser
 from mien.training.tasks.detector.labels import Labels
 from mien.training.tasks.detector.loss import Truth, assign, detection_losses
 from mien.training.tasks.detector.samples import Scenes
-from mien.training.tasks.registry import RECIPES
+from mien.training.tasks.registry import RECIPES, load_stage, task_of
 
 GRID = torch.cat([cell_grid(torch.zeros(1, 1, 64 // stride, 64 // stride), stride) for stride in (8, 16, 32)], dim=1)
 
@@ -139,3 +140,17 @@ def test_labels_follow_the_pixels_through_every_change(tmp_path, view):
             assert across[0] * down[1] - across[1] * down[0] > 0  # a mirror swaps the eyes' places in the list
             seen += 1
     assert seen > 40
+
+
+def test_a_frozen_grey_backbone_gives_the_shipped_readers_features_even_after_a_step():
+    task = task_of(RECIPES["db-mda-frozen"], "ab")
+    net, stage = task.build(pretrained=True).train(), load_stage("default", ["reader"])
+    reader = stage.task.trained_net(stage.weights).grey
+    crops = torch.randint(256, (2, 48, 48), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    pictures = crops.repeat_interleave(2, 1).repeat_interleave(2, 2)[..., None].expand(-1, -1, -1, 3)
+    optimiser, seen = build_optimiser(net, task.recipe), []
+    net(pictures).classes.sum().backward()
+    optimiser.step()
+    net.backbone.register_forward_hook(lambda module, inputs, maps: seen.append(maps[-1].mean(dim=(2, 3))))
+    net(pictures)
+    torch.testing.assert_close(seen[0], reader.features(crops.float()), atol=1e-4, rtol=1e-3)

@@ -6,6 +6,7 @@ import scipy.linalg
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from PIL import Image
 from sklearn import metrics
 from support import read_rows
@@ -16,10 +17,11 @@ from mien.datasets.splits import split_by_groups, split_by_protocol
 from mien.inference.model import load_model
 from mien.metrics.classification import confusion, precision_recall_f1, roc
 from mien.metrics.frechet import frechet_distance
+from mien.nets.anchors import Anchors
 from mien.nets.thermal import Cbam
 from mien.training.engine.optimiser import build_optimiser
 from mien.training.engine.run import Run
-from mien.training.engine.weights import pack, read_checkpoint
+from mien.training.engine.weights import pack, read_checkpoint, trained_weights
 from mien.training.export.graph import onnx_graph
 from mien.training.export.model import export
 from mien.training.settings import load_recipe
@@ -143,6 +145,35 @@ def test_each_player_of_the_gan_learns_only_from_its_own_loss(recipe):
         losses[player].backward(retain_graph=True)
         assert all(weight.grad.any() for weight in getattr(net, player).parameters())
         assert all(weight.grad is None for weight in getattr(net, other).parameters())
+
+
+@given(st.integers(0, 999))
+def test_an_anchored_gans_noise_lies_between_an_anchor_and_a_near_one_of_its_class(seed):
+    random, anchors = torch.Generator().manual_seed(seed), Anchors(10, 6)
+    anchors.codes.data = codes = torch.randn(10, 6, generator=random)
+    anchors.labels = torch.tensor([0, 1, 0, 2, 0, 1, 0, 0, 0, 0])  # one class has a single picture, and one has two
+    labels = torch.arange(12) % 3
+    for label, noise in zip(labels, anchors.between(labels, random), strict=True):
+        own, gaps = list(codes[anchors.labels == label]), []
+        for start in own:
+            for end in sorted(own, key=lambda each: (each - start).norm())[1:3] or [start]:
+                share = ((noise - start).norm() / (end - start).norm()).nan_to_num().clamp(0.2, 0.5)
+                gaps.append((start + share * (end - start) - noise).norm())
+        assert min(gaps) < 1e-4
+
+
+def test_an_anchored_gan_soon_draws_each_class_and_can_start_another(manifest, tmp_path):
+    settings = [*TINY_GAN, "net.width=8", "epoch_samples=960", "fid_side=32"]
+    recipe, run = load_recipe("thermal-gan-anchored", settings), Run(tmp_path / "run")
+    train(recipe, [manifest], run)
+    for row in read_rows(generate(run, tmp_path / "made", 20)):
+        picture = np.array(Image.open(tmp_path / "made" / row["path"]))
+        high, low = picture[10:26, 20:44].mean(), picture[38:54, 20:44].mean()
+        assert (high - low if row["expression"] == "happy" else low - high) > 80
+
+    (fewer := manifest.with_name("fewer.csv")).write_bytes(b"".join(manifest.read_bytes().splitlines(True)[:43]))
+    train(replace(recipe, epoch_samples=16), [fewer], other := Run(tmp_path / "other"), init=str(run.folder))
+    assert len(trained_weights(other.checkpoint)["anchors.codes"]) == other.plan().samples < run.plan().samples
 
 
 @given(st.integers(0, 999))

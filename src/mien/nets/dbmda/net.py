@@ -73,7 +73,7 @@ class DetectorNet(nn.Module):
             return standardised(avg_pool2d(images.float().mean(dim=3)[:, None], 2))
         return centred(images)
 
-    def train(self, mode: bool = True) -> Self:  # noqa: FBT001, FBT002 (torch's signature)
+    def train(self, mode: bool = True) -> Self:
         """A frozen backbone keeps its batch statistics too."""
         super().train(mode)
         self.backbone.train(mode and self.backbone_share != 0)

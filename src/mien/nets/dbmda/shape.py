@@ -17,7 +17,7 @@ class DetectorShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     backbone: str = DARKNET  # or a timm MobileNetV4, which the next two cut down
     depths: Annotated[tuple[Count, ...], msgspec.Meta(min_length=4, max_length=5)] = (2, 2, 6, 6)
     stem_width: Annotated[int, msgspec.Meta(ge=1, le=32)] | None = None
-    grey: bool = False  # the MobileNet is a grey reader's, which sees the picture at half its size; five depths
+    grey: bool = False  # the MobileNet is a grey reader's, which sees the picture in grey and at half its size
     light: bool = False  # separable convolutions and ReLU in the neck and head
     widths: tuple[Count, Count, Count, Count] = (256, 128, 256, 256)  # of z, x3, x2, x1
     head_width: Count = 128
@@ -33,5 +33,7 @@ class DetectorShape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     scan_expansion: Count = 1
 
     def __post_init__(self) -> None:
+        if self.grey and (self.backbone == DARKNET or self.stem_width):
+            raise ValueError("a grey backbone is a MobileNet with its whole stem")
         if any(width % 32 for node, width in zip(NODES, self.widths, strict=True) if node in self.fused):
             raise ValueError("the width of a fused node must be a multiple of 32")

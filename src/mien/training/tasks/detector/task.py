@@ -86,7 +86,7 @@ class DetectorTask(PastingTask[DetectorRecipe]):
         net.backbone.requires_grad_(self.recipe.backbone_share != 0)
         if pretrained and path and not isinstance(net.backbone, Darknet):
             stage = self.recipe.backbone_stage
-            within = "grey.backbone." if self.recipe.net.grey else _BACKBONES[stage]
+            within = "grey.backbone." if self.recipe.net.grey and stage == "reader" else _BACKBONES[stage]
             unpack_into(net.backbone, load_model(path).weights.get(stage, b""), within=within)
         elif pretrained and isinstance(net.backbone, Darknet):
             if not path:
