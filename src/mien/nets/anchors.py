@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 NEIGHBOURS = 2
-SHARES = (0.2, 0.5)  # the least and the most of the way from an anchor to its neighbour
+SHARES = (0.1, 0.3)  # the least and the most of the way from an anchor to its neighbour
 
 
 class Anchors(nn.Module):

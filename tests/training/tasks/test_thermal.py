@@ -157,7 +157,7 @@ def test_an_anchored_gans_noise_lies_between_an_anchor_and_a_near_one_of_its_cla
         own, gaps = list(codes[anchors.labels == label]), []
         for start in own:
             for end in sorted(own, key=lambda each: (each - start).norm())[1:3] or [start]:
-                share = ((noise - start).norm() / (end - start).norm()).nan_to_num().clamp(0.2, 0.5)
+                share = ((noise - start).norm() / (end - start).norm()).nan_to_num().clamp(0.1, 0.3)
                 gaps.append((start + share * (end - start) - noise).norm())
         assert min(gaps) < 1e-4
 

@@ -47,7 +47,7 @@ RECIPES = {
     ),
     "thermal-gan-anchored": replace(
         _GAN,
-        net=GanShape(noise=64, label_planes=4, width=32, loud_labels=True, anchored=True),
+        net=GanShape(noise=192, label_planes=4, width=32, loud_labels=True, anchored=True),
         augment=True,
         epochs=10,
         epoch_samples=32_000,

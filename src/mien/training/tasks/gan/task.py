@@ -129,7 +129,7 @@ class GanTask(Task[GanRecipe]):
 
 def redrawing_error(drawn: Tensor, real: Tensor) -> Tensor:
     """Of the pixels and of their slopes. Warm pixels count more, or faint eyes and mouths would be learnt last."""
-    error, weights = drawn - real, real.exp()
+    error, weights = drawn - real, (2 * real).exp() / 2
     slopes = (error.diff(dim=axis, prepend=error.narrow(axis, 0, 1)).abs() for axis in (2, 3))
     return (weights * (error.abs() + 2 * sum(slopes))).mean()
 
