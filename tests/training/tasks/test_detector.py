@@ -142,9 +142,9 @@ def test_labels_follow_the_pixels_through_every_change(tmp_path, view):
     assert seen > 40
 
 
-def test_a_frozen_grey_backbone_gives_the_shipped_readers_features_even_after_a_step():
+def test_a_frozen_grey_backbone_keeps_the_shipped_readers_weights_and_gives_its_features():
     task = task_of(RECIPES["db-mda-frozen"], "ab")
-    net, stage = task.build(pretrained=True).train(), load_stage("default", ["reader"])
+    net, stage = task.build(pretrained=True).eval(), load_stage("default", ["reader"])
     reader = stage.task.trained_net(stage.weights).grey
     crops = torch.randint(256, (2, 48, 48), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     pictures = crops.repeat_interleave(2, 1).repeat_interleave(2, 2)[..., None].expand(-1, -1, -1, 3)

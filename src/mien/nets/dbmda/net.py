@@ -1,7 +1,5 @@
 """Backbone, neck and head, put together."""
 
-from typing import Self
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
@@ -72,12 +70,6 @@ class DetectorNet(nn.Module):
         if isinstance(self.backbone, GreyMobileNet):
             return standardised(avg_pool2d(images.float().mean(dim=3)[:, None], 2))
         return centred(images)
-
-    def train(self, mode: bool = True) -> Self:
-        """A frozen backbone keeps its batch statistics too."""
-        super().train(mode)
-        self.backbone.train(mode and self.backbone_share != 0)
-        return self
 
     def rate_shares(self) -> dict[nn.Parameter, float]:
         return dict.fromkeys(self.backbone.parameters(), self.backbone_share) if self.backbone_share else {}

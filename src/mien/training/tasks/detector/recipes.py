@@ -22,7 +22,7 @@ class DetectorRecipe(PastingRecipe, frozen=True, kw_only=True, tag="detector"):
     net: DetectorShape = DetectorShape()
     backbone_weights: str | None = None  # a YOLOX-s checkpoint for CSPDarknet, or a model for a MobileNet
     backbone_stage: Literal["detector", "reader"] = "detector"  # of that model; a face reader's knows expressions
-    backbone_share: Weight | None = None  # of the rate, so that a fresh neck can learn fast; 0 freezes the backbone
+    backbone_share: Weight | None = None  # of the rate, so that a fresh neck can learn fast; 0 freezes its weights
     view: Literal["faces", "photos"] = "photos"  # mosaics of faces at chosen sizes, or whole photos
     side: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 320
     banded: bool = False  # each level serves its own face sizes; see loss.py

@@ -35,10 +35,7 @@ ANCHOR_JITTER = 0.05
 
 
 class NumberedFrames(Frames):
-    """A drawn frame is as it is, and comes with its index. One that validates has no anchor, and comes with -1."""
-
-    def __getitem__(self, index: int) -> Item:
-        return *super().__getitem__(index)[:2], -1
+    """A drawn frame is as it is, and comes with its index, which is also its anchor's."""
 
     def draw(self, random: np.random.Generator, place: float) -> Item:
         return *self[index := int(place * len(self))][:2], index
