@@ -55,6 +55,8 @@ class VerifierCard(msgspec.Struct, frozen=True, kw_only=True):
     landmarks: bool  # whether they were trained
     side: Annotated[int, msgspec.Meta(ge=8, le=1024)]
     margin: Annotated[float, msgspec.Meta(gt=0, le=8)]
+    sure_score: Probability = 1  # of the detector; a large box that scores more needs no verifying
+    mirror_below: Probability = 0  # a box that the two stages score lower is verified in mirror image too
 
 
 class Head(msgspec.Struct, frozen=True, kw_only=True):

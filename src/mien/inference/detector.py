@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from mien.imaging.boxes import centres, clip, intersections, sizes
+from mien.imaging.boxes import centres, clip, intersections, ious, sizes
 from mien.imaging.resample import pad_to_multiple, resize
 from mien.inference.card import DetectorCard
-from mien.inference.detections import VOTER_SCORE, Detections, merge_cells
+from mien.inference.detections import SAME_FACE_IOU, VOTER_SCORE, Detections, merge_cells
 from mien.inference.runtime import Graph
 from mien.inference.verifier import CANDIDATE_SCORE, Verifier
 
@@ -21,6 +21,7 @@ MAX_INPUT_SIDE = 8192
 MAX_INPUT_PIXELS = 12_000_000
 EASY_FACE = 16  # input pixels at which a face is found reliably
 AMPLE_FACE = 32  # and at which the smallest face that is asked for needs no finer pass
+SURE_FACE = 40  # and at which the verifier no longer improves a box
 # So many boxes of under this size and over this score earn a finer pass around them. Sizes are in input pixels.
 FEWEST_HINTS, HINT_FACE, HINT_SCORE = 2, 18, 0.3
 CROWD_ZOOM, CROWD_MARGIN, CROWD_LARGEST = 1.5, 24, 48
@@ -48,7 +49,9 @@ class Detector:
                 finer := self._specks(image, found, specks, scale) or self._crowd(image, found, scale)
             ):
                 found = merge_cells(Detections.joined([*parts, finer]), floor)
-            found = self.verifier.review(image, found)
+            sure_score = max(self.verifier.card.sure_score, min_score)
+            is_sure = (found.scores > sure_score) & (sizes(found.boxes) * scale >= SURE_FACE)
+            found = Detections.joined([found.select(is_sure), self.verifier.review(image, found.select(~is_sure))])
             if len(found.scores) > 1:
                 found = merge_cells(found, min_score)  # it may have moved two boxes onto one face
         if penalty := self.card.size_penalty:
@@ -77,10 +80,13 @@ class Detector:
             smallest = largest_face / PYRAMID_STEP / 2 if depth else 0
             largest = largest_face if min(level.shape[:2]) > largest_face else math.inf
             parts.append(cells.select((cells.scores > floor) & (smallest <= spans) & (spans <= largest)))
-            # A face that is a little too large for a pass still leaves a trace in it.
+            # A face that is a little too large for a pass leaves a trace in it. So does one that it has found.
             is_in_reach = min(level.shape[:2]) < TRACE_REACH * largest_face and (cells.scores > 0.5).any()
-            if self.verifier and is_in_reach and not (spans > TRACE_SHARE * largest_face).any():
-                break
+            if self.verifier and is_in_reach:
+                sure = parts[-1].boxes[parts[-1].scores > self.verifier.card.sure_score]
+                traces = cells.boxes[spans > TRACE_SHARE * largest_face]
+                if (ious(traces, sure) > SAME_FACE_IOU).any(axis=1).all():
+                    break
         return parts, specks
 
     def _specks(

@@ -14,6 +14,7 @@ from mien.inference.runtime import Graph
 
 CANDIDATE_SCORE = 0.08  # the detector's, from which a box earns a look
 CLEAR_SIZE = 16  # pixels; up to this the detector's landmarks are guesses, and from twice this they are trusted
+HOPELESS_SCORE = 0.2  # of both stages; the mirror image would not make such a box a face
 _SUREST = 1 - 1e-4
 
 
@@ -28,17 +29,27 @@ class Verifier(NamedTuple):
         spans = sizes(found.boxes).clip(2)
         rolls = rolls_of(found.landmarks) * (spans / CLEAR_SIZE - 1).clip(0, 1)
         places = list(zip(centres(found.boxes), spans.tolist(), rolls.tolist(), strict=True))
-        outputs = self.graph.in_batches(
-            cut_around(image, middle, size * self.card.margin, roll, self.card.side) for middle, size, roll in places
-        )
-        logits, boxes, landmarks = outputs["logits"], outputs["boxes"], outputs["landmarks"]
+
+        def crop(middle: np.ndarray, size: float, roll: float) -> np.ndarray:
+            return cut_around(image, middle, size * self.card.margin, roll, self.card.side)
+
+        outputs = self.graph.in_batches(crop(*place) for place in places)
+        logits, boxes, landmarks = outputs["logits"].astype(float), outputs["boxes"], outputs["landmarks"]
+        scores = _joint(found.scores, logits)
+        if len(unsure := np.flatnonzero((scores > HOPELESS_SCORE) & (scores < self.card.mirror_below))):
+            mirrored = self.graph.in_batches(crop(*places[box])[:, ::-1] for box in unsure)["logits"]
+            scores[unsure] = _joint(found.scores[unsure], (logits[unsure] + mirrored) / 2)
         backs = np.array(
             [cv2.invertAffineTransform(view_matrix(middle, 1 / size, roll, 0, 0)) for middle, size, roll in places]
         )
-        first = found.scores.clip(max=_SUREST)
-        joint = (logits.astype(float) + np.log(first / (1 - first))) / 2
         return found._replace(
             boxes=np.concatenate([move_boxes(box[None], back) for box, back in zip(boxes, backs, strict=True)]),
-            scores=np.exp(-np.logaddexp(0, -joint)),
+            scores=scores,
             landmarks=landmarks @ backs[..., :2].mT + backs[:, None, :, 2],
         )
+
+
+def _joint(scores: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """Of the detector's scores and the verifier's logits."""
+    scores = scores.clip(max=_SUREST)
+    return np.exp(-np.logaddexp(0, -(logits + np.log(scores / (1 - scores))) / 2))

@@ -19,6 +19,8 @@ from mien.training.tasks.verifier.mining import mine_decoys, mine_hard_decoys
 from mien.training.tasks.verifier.recipes import RECIPES, VerifierRecipe
 from mien.training.tasks.verifier.samples import Candidates
 
+SURE_SCORE, MIRROR_BELOW = 0.95, 0.7  # see VerifierCard
+
 
 class VerifierTask(PastingTask[VerifierRecipe]):
     recipe_type, named_recipes, stage, reframes = VerifierRecipe, RECIPES, "verifier", False
@@ -50,7 +52,8 @@ class VerifierTask(PastingTask[VerifierRecipe]):
 
     def card(self, training: Training, samples: Sequence[Sample]) -> VerifierCard:
         recipe = self.recipe
-        return VerifierCard(training=training, landmarks=has_landmarks(samples), side=recipe.side, margin=recipe.margin)
+        card = VerifierCard(training=training, landmarks=has_landmarks(samples), side=recipe.side, margin=recipe.margin)
+        return replace(card, sure_score=SURE_SCORE, mirror_below=MIRROR_BELOW)
 
     def adjust(self, stages: dict[str, Any]) -> None:
         if not (detector := stages.get("detector")):
