@@ -15,7 +15,7 @@ from mien.datasets.coco import write_faceless
 
 # The other folders have dolls, statues or portraits.
 THINGS = ("clothes", "food", "hobbies", "household", "plants", "sports", "vehicles")
-SCENES, SIZE, ANIMAL_SHARE, STAMPS_IN_A_SCENE = 500, (400, 320), 0.6, 3
+SCENES, SIZE, ANIMAL_SHARE, STAMPS_IN_A_SCENE = 1500, (400, 320), 0.6, 3
 STAMP_SIDES = (110, 520)
 
 

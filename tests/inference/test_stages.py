@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace as replace_field
+from scipy.special import expit
 from skimage import data
 from support import ASTRONAUT_FACE
 
 from benchmarks.clips import head_of
 from benchmarks.distant import crowd, hits
-from mien.imaging.boxes import centres, sizes
+from mien.imaging.boxes import centres, ious, sizes
 from mien.imaging.resample import resize
 from mien.inference import detector
 from mien.inference.card import Blend, VerifierCard
@@ -42,11 +43,61 @@ def test_the_verifiers_places_come_back_in_the_photos_pixels():
     assert found.scores[0] == pytest.approx(0.5) and 0.5 < found.scores[1] < 0.9
 
 
+class LeftLight:
+    """In place of a verifier's graph: its logit is 1 where a crop's left is the brighter side, and -1 otherwise."""
+
+    def in_batches(self, crops):
+        logits = np.array([np.sign(crop[:, :32].mean() - crop[:, 32:].mean()) for crop in crops])
+        return {"landmarks": np.zeros((len(logits), 5, 2)), "boxes": np.zeros((len(logits), 4)), "logits": logits}
+
+
+def test_only_doubtful_boxes_are_verified_in_mirror_image_too():
+    image, firsts = np.zeros((100, 100, 3), np.uint8), np.array([-6.0, -1, 0, 4])
+    image[:, :50] = 255
+    found = Detections(np.tile([30.0, 30, 70, 70], (4, 1)), expit(firsts), np.full((4, 5, 2), np.nan), None, None)
+    card = VerifierCard(training=None, landmarks=True, side=64, margin=2, mirror_below=0.7)
+    scores = Verifier(LeftLight(), card).review(image, found).scores
+    np.testing.assert_allclose(scores, expit((firsts + np.array([1, 0, 0, 1])) / 2))
+
+
+def calls_of(monkeypatch, owner, name):
+    calls, method = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(given) or method(*given))
+    return calls
+
+
+def trusting(sure_score, **options):
+    model = load_model("default")
+    return Pipeline(model.with_card(verifier=replace_field(model.card.verifier, sure_score=sure_score)), **options)
+
+
+def test_a_sure_portrait_takes_one_pass_and_no_verifier(astronaut, monkeypatch):
+    portrait = resize(astronaut[:240, 104:344], 384, 384)
+    passes, reviews = calls_of(monkeypatch, detector.Detector, "_cells"), calls_of(monkeypatch, Verifier, "review")
+    verified, trusted = (trusting(score).find(portrait) for score in (1, 0.9))
+    fine, coarse, *others = (len(given[1]) for given in passes)
+    assert coarse < fine and others == [fine]
+    assert [(given[2].scores > 0.9).sum() for given in reviews] == [1, 0]
+    assert ious(verified.boxes, trusted.boxes).item() > 0.8
+
+
+def test_a_small_face_is_verified_however_sure_the_detector_is(astronaut, monkeypatch):
+    reviews = calls_of(monkeypatch, Verifier, "review")
+    trusting(0.5).find(np.pad(resize(astronaut, 200, 200), ((0, 200), (0, 200), (0, 0))))
+    assert reviews[0][2].scores.max() > 0.5
+
+
+def test_a_high_min_score_does_not_lose_a_face_that_the_verifier_would_vouch_for(astronaut):
+    alone, verified = (trusting(score).find(astronaut).scores.item() for score in (0.5, 1))
+    assert alone < verified
+    assert len(trusting(0.5, min_score=(alone + verified) / 2).find(astronaut).boxes) == 1
+
+
 def test_a_few_small_faces_lead_to_the_smaller_ones_among_them(analyzer, astronaut, monkeypatch):
     monkeypatch.setattr(detector, "SPECK_SCALE", 0)  # which would find them too
     canvas, middles = np.full((1800, 2400, 3), 120, np.uint8), []
     for place in range(12):
-        span = 260 if place in (0, 3, 8, 11) else 135  # faces of 52 and 27 pixels
+        span = 260 if place in (0, 3, 8, 11) else 125  # faces of 52 and 25 pixels
         left, top = 600 + place % 4 * 270, 700 + place // 4 * 270
         canvas[top : top + span, left : left + span] = resize(astronaut, span, span)
         middles.append(np.array([left, top]) + centres(ASTRONAUT_FACE) * span / 512)

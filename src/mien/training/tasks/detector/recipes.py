@@ -103,11 +103,13 @@ _SMALL = replace(
     class_weight=3,
     landmark_weight=0,
 )
+_FURTHER = replace(
+    _HARD, new_neck=False, epochs=12, epoch_samples=8192, batch=32, rate=5e-4, precision="32-true", seed=3
+)
 RECIPES = {
     "detector": _HARD,
-    "detector-further": replace(
-        _HARD, new_neck=False, epochs=12, epoch_samples=8192, batch=32, rate=5e-4, precision="32-true", seed=3
-    ),
+    "detector-further": _FURTHER,
+    "detector-last": replace(_FURTHER, epochs=10, rate=3e-4, seed=4),
     "db-mda": replace(
         _HARD,
         net=replace(_LIKE_READER, widths=(96, 32, 96, 96), head_width=64, head_depth=2),

@@ -54,4 +54,5 @@ RECIPES = {
     ),
     "verifier-pasted": _PASTED,
     "verifier-further": replace(_PASTED, epochs=24, batch=128, rate=5e-4, seed=6),
+    "verifier-last": replace(_PASTED, epochs=36, batch=128, rate=6e-4, seed=7),
 }
