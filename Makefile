@@ -14,6 +14,8 @@ MEASURED = --data $(DATA)/faces/faces.npz --data $(DATA)/fer2013 --data $(DATA)/
 # Such as: --device cuda --workers 15
 HARDWARE ?= --workers 1
 WEIGHTS = src/mien/weights
+# The model that detector-model goes on from.
+START ?= default
 
 # What DATA lacks is unpacked from SHARED if that is there, and else prepared from DOWNLOADS: see docs/rebuilding.md.
 ifneq ($(wildcard $(SHARED)/data/unpack),)
@@ -45,7 +47,7 @@ fuzz: $(VENV)/fuzz.installed
 	PYTHONPATH=tests $(BIN)/python -m fuzzing $(or $(SECONDS_EACH),60)
 
 # Each of these rebuilds a shipped model. Run it again to resume.
-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
+model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz $(DATA)/stamps/train.json
 	$(BIN)/mien train reader --out $(RUNS)/reader --set "$(TERMS)" $(FACES)
 	$(BIN)/mien train db-mda-n --out $(RUNS)/detector --set "$(TERMS)" $(SCENES)
 	$(BIN)/mien export $(RUNS)/detector $(RUNS)/reader --out $(RUNS)/first-round.mien --overwrite
@@ -61,18 +63,24 @@ model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/
 	$(BIN)/mien train face-reader-further --init $(RUNS)/face-reader/model.mien --out $(RUNS)/further --set "$(TERMS)" \
 		$(MEASURED) $(HARDWARE)
 	$(BIN)/mien train face-refiner --init $(RUNS)/further/model.mien --out $(RUNS)/refiner --set "$(TERMS)" $(MEASURED) $(HARDWARE)
-	$(BIN)/mien export $(RUNS)/refiner --out $(WEIGHTS)/default.mien --overwrite
+	$(BIN)/mien export $(RUNS)/refiner --out $(RUNS)/refined.mien --overwrite
+	$(MAKE) detector-model START=$(RUNS)/refined.mien
 
 # These do not start afresh: they go on from the weights of the default model.
 detector-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz $(DATA)/stamps/train.json
-	$(BIN)/mien train detector --init default --out $(RUNS)/pasted-detector --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
-	$(BIN)/mien train verifier-pasted --init default --out $(RUNS)/pasted-verifier --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
+	$(BIN)/mien train detector --init $(START) --out $(RUNS)/pasted-detector --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
+	$(BIN)/mien train verifier-pasted --init $(START) --out $(RUNS)/pasted-verifier --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
 	$(BIN)/mien export $(RUNS)/pasted-detector $(RUNS)/pasted-verifier --out $(RUNS)/pasted.mien --overwrite
 	$(BIN)/mien train detector-further --init $(RUNS)/pasted.mien --out $(RUNS)/further-detector --set "$(TERMS)" \
 		$(SCENES) $(STAMPED) $(PASTED) $(HARDWARE)
 	$(BIN)/mien train verifier-further --init $(RUNS)/pasted.mien --out $(RUNS)/further-verifier --set "$(TERMS)" \
 		$(SCENES) $(STAMPED) $(PASTED) $(HARDWARE)
-	$(BIN)/mien export $(RUNS)/further-detector $(RUNS)/further-verifier --out $(WEIGHTS)/default.mien --overwrite
+	$(BIN)/mien export $(RUNS)/further-detector $(RUNS)/further-verifier --out $(RUNS)/further.mien --overwrite
+	$(BIN)/mien train detector-last --init $(RUNS)/further.mien --out $(RUNS)/last-detector --set "$(TERMS)" \
+		$(SCENES) $(STAMPED) $(PASTED) $(HARDWARE)
+	$(BIN)/mien train verifier-last --init $(RUNS)/further.mien --out $(RUNS)/last-verifier --set "$(TERMS)" \
+		$(SCENES) $(STAMPED) $(PASTED) $(HARDWARE)
+	$(BIN)/mien export $(RUNS)/last-detector $(RUNS)/last-verifier --out $(WEIGHTS)/default.mien --overwrite
 
 db-mda-model: $(VENV)/train.installed $(DATA)/no-people-split/train.json $(DATA)/faces/faces.npz
 	$(BIN)/mien train db-mda --out $(RUNS)/db-mda --set "$(TERMS)" $(SCENES) $(PASTED) $(HARDWARE)
