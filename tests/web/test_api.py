@@ -214,7 +214,7 @@ def test_a_zip_is_read_like_a_folder(client, astronaut):
 
 
 def test_min_face_reaches_the_detector(client, astronaut):
-    picture = np.pad(astronaut[:256:6, 96:352:6], [(500, 500), (700, 700), (0, 0)])
+    picture = np.pad(astronaut[:256:8, 96:352:8], [(500, 500), (700, 700), (0, 0)])
     for fields in ({}, {"min_face": 12}):
         rows = post(client, encoded(picture, "PNG"), **fields).json()["rows"]
         assert [row["status"] for row in rows] == ["ok" if fields else "no_face"]
