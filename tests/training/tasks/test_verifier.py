@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support import ASTRONAUT_FACE, call_mien, save, succeed, write_coco
 
 from mien import UsageError
@@ -7,7 +8,7 @@ from mien.concurrency import untracked
 from mien.datasets.samples import Sample
 from mien.imaging.boxes import ious
 from mien.inference.model import load_model
-from mien.training.tasks.registry import RECIPES
+from mien.training.tasks.registry import RECIPES, task_of
 from mien.training.tasks.verifier import samples as candidates
 from mien.training.tasks.verifier.mining import HARD_VIEWS, MOST_COPIES, mine_hard_decoys
 
@@ -47,6 +48,18 @@ def test_a_verifier_trains_on_a_models_boxes_and_leaves_its_answers_alone(tmp_pa
     assert made.graphs["verifier"] != base.graphs["verifier"] and made.graphs["reader"] == base.graphs["reader"]
     assert made.graphs.get("verifier.int8") != base.graphs["verifier.int8"] and "reader.int8" in made.graphs
     assert made.card.calibration == base.card.calibration
+    assert made.card.verifier.sure_score == 1  # or the detector would overrule what it was trained to reject
+
+
+@pytest.mark.parametrize("has_landmarks", [True, False])
+def test_sure_boxes_go_unverified_only_if_the_detector_gives_landmarks(has_landmarks):
+    shipped, task = load_model("default").card, task_of(RECIPES["verifier-last"])
+    stages = {
+        "detector": replace(shipped.detector, landmarks=has_landmarks),
+        "verifier": task.card(shipped.verifier.training, []),
+    }
+    task.adjust(stages)
+    assert stages["verifier"].sure_score == (shipped.verifier.sure_score if has_landmarks else 1)
 
 
 def test_hard_decoys_stand_in_the_photos_own_pixels_as_often_as_they_fool_the_verifier(tmp_path, astronaut):

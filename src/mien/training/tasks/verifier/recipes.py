@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import replace
 
+from mien.inference.card import Probability
 from mien.nets.verifier import VerifierShape
 from mien.training.engine.recipe import Weight
 from mien.training.tasks.detector.recipes import PastingRecipe
@@ -19,6 +20,7 @@ class VerifierRecipe(PastingRecipe, frozen=True, kw_only=True, tag="verifier"):
     native_side: Annotated[int, msgspec.Meta(ge=32, le=4096)] = 160  # for the detector, which can then be coarser
     hard: bool = False  # it learns from what fools that model's verifier too; see mining.py
     objectness_weight: Weight = 1.0
+    sure_score: Probability = 1  # for its card; see inference/card.py
 
     def __post_init__(self) -> None:
         if self.best == "accuracy":
@@ -54,5 +56,5 @@ RECIPES = {
     ),
     "verifier-pasted": _PASTED,
     "verifier-further": replace(_PASTED, epochs=24, batch=128, rate=5e-4, seed=6),
-    "verifier-last": replace(_PASTED, epochs=36, batch=128, rate=6e-4, seed=7),
+    "verifier-last": replace(_PASTED, epochs=36, batch=128, rate=6e-4, seed=7, sure_score=0.95),
 }

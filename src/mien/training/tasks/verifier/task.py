@@ -19,7 +19,7 @@ from mien.training.tasks.verifier.mining import mine_decoys, mine_hard_decoys
 from mien.training.tasks.verifier.recipes import RECIPES, VerifierRecipe
 from mien.training.tasks.verifier.samples import Candidates
 
-SURE_SCORE, MIRROR_BELOW = 0.95, 0.7  # see VerifierCard
+MIRROR_BELOW = 0.7  # see VerifierCard
 
 
 class VerifierTask(PastingTask[VerifierRecipe]):
@@ -53,12 +53,14 @@ class VerifierTask(PastingTask[VerifierRecipe]):
     def card(self, training: Training, samples: Sequence[Sample]) -> VerifierCard:
         recipe = self.recipe
         card = VerifierCard(training=training, landmarks=has_landmarks(samples), side=recipe.side, margin=recipe.margin)
-        return replace(card, sure_score=SURE_SCORE, mirror_below=MIRROR_BELOW)
+        return replace(card, sure_score=recipe.sure_score, mirror_below=MIRROR_BELOW)
 
     def adjust(self, stages: dict[str, Any]) -> None:
         if not (detector := stages.get("detector")):
             raise UsageError("a verifier needs a detector: add a detector's run, or a --base")
         stages["detector"] = replace(detector, native_side=self.recipe.native_side, size_penalty=0, whole_cells=True)
+        if not detector.landmarks:  # a box that is not verified would keep the detector's untrained ones
+            stages["verifier"] = replace(stages["verifier"], sure_score=1)
 
     def graph_input(self) -> tuple[list[tuple[int, ...]], dict[int, Dim]]:
         return [(boxes, self.recipe.side, self.recipe.side, 3) for boxes in (3, 1)], {0: Dim("boxes")}
