@@ -90,7 +90,9 @@ def test_a_small_face_is_verified_however_sure_the_detector_is(astronaut, monkey
 def test_a_high_min_score_does_not_lose_a_face_that_the_verifier_would_vouch_for(astronaut):
     alone, verified = (trusting(score).find(astronaut).scores.item() for score in (0.5, 1))
     assert alone < verified
-    assert len(trusting(0.5, min_score=(alone + verified) / 2).find(astronaut).boxes) == 1
+    strict = trusting(0.5, min_score=(alone + verified) / 2)
+    for faint_score in (None, 0.4):  # a video's tracker asks for faint faces too
+        assert strict.find(astronaut, faint_score).scores.item() > strict.min_score
 
 
 def test_a_few_small_faces_lead_to_the_smaller_ones_among_them(analyzer, astronaut, monkeypatch):

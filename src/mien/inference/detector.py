@@ -49,8 +49,7 @@ class Detector:
                 finer := self._specks(image, found, specks, scale) or self._crowd(image, found, scale)
             ):
                 found = merge_cells(Detections.joined([*parts, finer]), floor)
-            sure_score = max(self.verifier.card.sure_score, min_score)
-            is_sure = (found.scores > sure_score) & (sizes(found.boxes) * scale >= SURE_FACE)
+            is_sure = (found.scores > self.verifier.card.sure_score) & (sizes(found.boxes) * scale >= SURE_FACE)
             found = Detections.joined([found.select(is_sure), self.verifier.review(image, found.select(~is_sure))])
             if len(found.scores) > 1:
                 found = merge_cells(found, min_score)  # it may have moved two boxes onto one face

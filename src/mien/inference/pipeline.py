@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from mien.errors import ModelError
 from mien.faces import LOW_CONFIDENCE, Faces
@@ -79,7 +80,11 @@ class Pipeline:
             negative = modality.is_negative(image)
             return Detections(box, np.ones(1), np.full((1, 5, 2), np.nan), np.zeros((1, 1)), np.array([negative]))
         assert self.card.detector
-        verifier = Verifier(graphs["verifier"], self.card.verifier) if self.card.verifier else None
+        verifier = None
+        if card := self.card.verifier:
+            # Below the threshold, a box needs the verifier's word to count as a face.
+            card = structs.replace(card, sure_score=max(card.sure_score, self.score_threshold))
+            verifier = Verifier(graphs["verifier"], card)
         detector = Detector(graphs["detector"], self.card.detector, verifier)
         min_score = min_score or self.score_threshold
         found = detector.find(image, min_score, self.min_face)
