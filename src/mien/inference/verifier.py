@@ -29,15 +29,13 @@ class Verifier(NamedTuple):
         spans = sizes(found.boxes).clip(2)
         rolls = rolls_of(found.landmarks) * (spans / CLEAR_SIZE - 1).clip(0, 1)
         places = list(zip(centres(found.boxes), spans.tolist(), rolls.tolist(), strict=True))
-
-        def crop(middle: np.ndarray, size: float, roll: float) -> np.ndarray:
-            return cut_around(image, middle, size * self.card.margin, roll, self.card.side)
-
-        outputs = self.graph.in_batches(crop(*place) for place in places)
+        margin, side = self.card.margin, self.card.side
+        crops = [cut_around(image, middle, size * margin, roll, side) for middle, size, roll in places]
+        outputs = self.graph.in_batches(crops)
         logits, boxes, landmarks = outputs["logits"].astype(float), outputs["boxes"], outputs["landmarks"]
         scores = _joint(found.scores, logits)
         if len(unsure := np.flatnonzero((scores > HOPELESS_SCORE) & (scores < self.card.mirror_below))):
-            mirrored = self.graph.in_batches(crop(*places[box])[:, ::-1] for box in unsure)["logits"]
+            mirrored = self.graph.in_batches(crops[box][:, ::-1] for box in unsure)["logits"]
             scores[unsure] = _joint(found.scores[unsure], (logits[unsure] + mirrored) / 2)
         backs = np.array(
             [cv2.invertAffineTransform(view_matrix(middle, 1 / size, roll, 0, 0)) for middle, size, roll in places]
